@@ -1,0 +1,22 @@
+# A folder from `textcap prepare`, or the built-in scenes.
+includes:
+  - ../downloads.yaml
+
+dataset_config:
+  ocr_captions:
+    root: null  # the prepared folder
+    scenes: null  # without a root: how many scenes to generate for train, val and test
+    max_features: 100  # objects or class names per image
+    use_ocr: true
+    word_vectors: null  # shorthand for a context_processor: a GloVe text file or a fastText .bin
+    processors:
+      context_processor: null
+      phoc_processor:
+        type: phoc_ocr
+        params: {}
+      answer_processor:
+        type: copy_caption
+        params:
+          vocab_file: vocabulary.txt  # under root
+          max_length: 50  # OCR tokens per image
+          max_copy_steps: 30  # words per caption

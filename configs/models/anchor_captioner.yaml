@@ -1,0 +1,17 @@
+# Anchor-Captioner at the paper's size. `transformer` sizes each of the two captioners.
+model_config:
+  anchor_captioner:
+    transformer: {hidden_size: 768, layers: 4, heads: 12, feed_forward_size: 3072, dropout: 0.1}
+    fc7_size: 2048  # outputs of the detector's fine-tuned layer; 0 for none
+    finetune_lr_scale: 0.1  # for fc7 and any text encoder
+    fusion_layers: 2
+    streams: shared  # the visual captioner reads the final words; separate: its own draft
+    confidence: never  # OCR confidence as an input: required, if_present or never
+    decoding:
+      repetition_mask: none  # none; word bans every source of a used word; index only the one used
+      common_words: [a, the, "on", of, with, is, and, in, that, it, to, '"', says, an, has, for, sign]
+    losses:
+      - {type: anchor_bce, params: {weight: 1.0}}
+      - {type: graph_bce, params: {weight: 1.0}}
+      - {type: draft_bce, params: {weight: 1.0}}
+      - {type: caption_bce, params: {weight: 1.0}}

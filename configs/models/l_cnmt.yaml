@@ -1,0 +1,21 @@
+# L-CNMT at the paper's size.
+model_config:
+  l_cnmt:
+    transformer: {hidden_size: 768, layers: 4, heads: 12, feed_forward_size: 3072, dropout: 0.1}
+    fc7_size: 2048  # outputs of the detector's fine-tuned layer; 0 for none
+    finetune_lr_scale: 0.1  # for fc7 and any text encoder
+    text_encoder:  # reads the empty question; null for none
+      pretrained: distilbert/distilbert-base-cased  # a BERT or DistilBERT name or folder, or null
+      token_types: false  # true for BERT
+      hidden_size: 768
+      layers: 3
+      heads: 12
+      feed_forward_size: 3072
+      dropout: 0.1
+    confidence: required  # OCR confidence as an input: required, if_present or never
+    merge_scores: false  # add the copy scores of a word to its vocabulary score
+    decoding:
+      repetition_mask: word  # none; word bans every source of a used word; index only the one used
+      common_words: [a, the, "on", of, with, is, and, in, that, it, to, '"', says, an, has, for, sign]
+    losses:
+      - type: caption_bce

@@ -1,0 +1,100 @@
+"""What our weights say about themselves, so that they never load into the wrong model.
+
+The description is plain data, stored in the state dictionary beside the tensors.
+"""
+
+import math
+import pickle
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from mmf_textcap.errors import InputError
+from mmf_textcap.networks.config import NetworkConfig
+from mmf_textcap.structures import InputSpec
+from mmf_textcap.text.vocabulary import Vocabulary
+
+FORMAT_VERSION = 1
+DESCRIPTION_KEY = "_extra_state"  # torch's name for a module's plain data
+# Settings that trained weights do not depend on.
+_FREE_SETTINGS = ("dropout", "pretrained", "confidence", "has_confidence")
+
+
+def describe(
+    model: str, config: NetworkConfig, inputs: InputSpec, vocabulary: Vocabulary
+) -> dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "model": model,
+        "network": asdict(config),
+        "inputs": asdict(inputs),
+        "vocabulary": vocabulary.words,
+    }
+
+
+def read_weights(path: Path) -> Mapping[str, Any]:
+    """The state dictionary of a `.ckpt` or `.pth` file. Tensors are mapped, not read."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Give a checkpoint, such as RUN/best.ckpt.")
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except (RuntimeError, pickle.UnpicklingError, EOFError, OSError):
+        content = None
+    if not isinstance(content, Mapping):
+        raise InputError(
+            f"{path} is cut short, is not a checkpoint, or holds Python objects, which are never "
+            "loaded. Give a checkpoint that mmf_run wrote."
+        )
+    return content.get("model", content)
+
+
+def check_model(weights: Mapping[str, Any], model: str, origin: str) -> None:
+    """Refuse weights of another model, or in a format that this release does not know."""
+    stored = weights.get(DESCRIPTION_KEY)
+    if not isinstance(stored, Mapping) or "format_version" not in stored:
+        is_m4c = any("ocr_ptr_net." in key for key in weights)
+        owner = "MMF's m4c_captioner" if is_m4c else "a model from outside mmf_textcap"
+        raise InputError(f"{origin} is for {owner}, not for {model}. Give a run of {model}.")
+    if stored["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{origin} was written by a later release. Upgrade mmf_textcap.")
+    if stored["model"] != model:
+        raise InputError(
+            f"{origin} is for {stored['model']}, not for {model}. "
+            f"Use a config from projects/{stored['model']}/."
+        )
+
+
+def check_weights(weights: Mapping[str, Any], own: Mapping[str, Any], origin: str) -> None:
+    """Refuse `weights` unless they fit the model whose state dictionary is `own`."""
+    wanted = own[DESCRIPTION_KEY]
+    check_model(weights, wanted["model"], origin)
+    stored = weights[DESCRIPTION_KEY]
+    differences = [
+        *_differences(stored["network"], wanted["network"]),
+        *_differences(stored["inputs"], wanted["inputs"]),
+    ]
+    if stored["vocabulary"] != wanted["vocabulary"]:
+        differences.append("another vocabulary (the one in its run's vocabulary.txt)")
+    if not differences and (keys := sorted(weights.keys() ^ own.keys())):
+        side = "this model lacks" if keys[0] in weights else "are missing"
+        differences.append(f"weights that {side}: {', '.join(keys[:4])}")
+    if differences:
+        raise InputError(
+            f"{origin} does not fit this experiment. It has {'; '.join(differences)}. "
+            "Repeat the training run's settings, or pass config=RUN/config.yaml."
+        )
+
+
+def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
+    for key, old in stored.items():
+        new = wanted[key]
+        if isinstance(old, Mapping) and isinstance(new, Mapping):
+            yield from (f"{key}.{text}" for text in _differences(old, new))
+        elif key == "spelling_probe":
+            if not all(math.isclose(a, b, abs_tol=1e-3) for a, b in zip(old, new, strict=True)):
+                yield "other word vectors"
+        elif key not in _FREE_SETTINGS and old != new:
+            yield f"{key}={old} where this has {new}"

@@ -1,0 +1,70 @@
+"""Pretrained starting points: DistilBERT or BERT for the question, and Detectron's fc7."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import torch
+
+from mmf_textcap.checkpoints.renaming import BERT_LAYER, DISTILBERT_LAYER, Renamer
+from mmf_textcap.errors import InputError
+from mmf_textcap.networks.config import TextEncoderConfig
+from mmf_textcap.networks.embeddings import EmptyQuestion, SceneEmbedding
+
+logger = logging.getLogger(__name__)
+_LAYOUTS = {
+    "bert": ("encoder.layer", BERT_LAYER),
+    "distilbert": ("transformer.layer", DISTILBERT_LAYER),
+}
+
+
+def from_hub(loader: str, name: str, **options: Any) -> Any:
+    """`transformers.<loader>.from_pretrained(name)`, with one message when it fails."""
+    import transformers  # slow, and not needed to run a trained model
+
+    try:
+        return getattr(transformers, loader).from_pretrained(name, **options)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot load {name}: {str(error).splitlines()[0]} Connect to huggingface.co once, "
+            "or give a folder that holds the model in place of its name."
+        ) from None
+
+
+def load_text_encoder(question: EmptyQuestion, config: TextEncoderConfig, name: str) -> None:
+    """Fill `question` with the embeddings and first layers of a BERT or DistilBERT model."""
+    model, report = from_hub("AutoModel", name, output_loading_info=True)
+    theirs = model.config
+    if theirs.model_type not in _LAYOUTS:
+        raise InputError(f"{name} is a {theirs.model_type} model. Give a BERT or DistilBERT model.")
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise InputError(f"{name} lacks the weight {missing[0]}. Give a complete model.")
+    is_bert = theirs.model_type == "bert"
+    needed = {
+        "hidden_size": theirs.hidden_size,
+        "heads": theirs.num_attention_heads,
+        "feed_forward_size": theirs.intermediate_size if is_bert else theirs.hidden_dim,
+        "token_types": is_bert,
+        "layers": min(config.layers, theirs.num_hidden_layers),
+    }
+    if wrong := [f"{k}={v}" for k, v in needed.items() if getattr(config, k) != v]:
+        raise InputError(f"{name} needs these settings of text_encoder: {', '.join(wrong)}.")
+
+    stack, table = _LAYOUTS[theirs.model_type]
+    rename = Renamer(model.state_dict(), name)
+    rename.question("", "embeddings", from_hub("AutoTokenizer", name)("")["input_ids"])
+    rename.layers("transformer", stack, config.layers, table)
+    deeper = [f"{stack}.{depth}." for depth in range(config.layers, theirs.num_hidden_layers)]
+    weights = rename.finish(unused=("pooler.", *deeper))
+    question.load_state_dict(weights | question.projection.state_dict(prefix="projection."))
+    logger.info("Text encoder: the embeddings and first %d layers of %s", config.layers, name)
+
+
+def load_fc7(scene: SceneEmbedding, weight: np.ndarray, bias: np.ndarray, origin: str) -> None:
+    for layer in scene.fc7_layers():
+        if weight.shape != layer.weight.shape or bias.shape != layer.bias.shape:
+            raise InputError(
+                f"{origin} holds an fc7 layer of shape {weight.shape}, but the features and "
+                f"fc7_size need {tuple(layer.weight.shape)}. Give the features' own fc7 files."
+            )
+        layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})

@@ -1,0 +1,1 @@
+"""The `textcap` command: argument parsing and printing only."""

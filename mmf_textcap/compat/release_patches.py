@@ -1,0 +1,49 @@
+"""What MMF 1.0.0rc10 needs at run time. Each patch is made in MMF's own namespace."""
+
+import collections.abc
+import os
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from mmf.datasets.databases.readers import feature_readers
+from mmf.utils import checkpoint, configuration, logger
+from omegaconf import DictConfig, OmegaConf
+
+from mmf_textcap.data.stores import shared_lmdb
+from mmf_textcap.resources import shipped
+
+
+def apply() -> None:
+    configuration.get_default_config_path = lambda: str(shipped("configs/defaults.yaml"))
+    configuration.Configuration._register_resolvers = _register_resolvers
+    configuration.Configuration._build_opt_list = _build_opt_list
+    checkpoint.Checkpoint.save_config = _save_config
+    logger.collections = collections.abc
+    feature_readers.lmdb = SimpleNamespace(open=lambda path, **_: shared_lmdb(path))
+
+
+def _register_resolvers(_: Any) -> None:
+    """MMF's own version first clears every resolver, omegaconf's and other libraries' too."""
+    resolvers = {
+        "device_count": lambda: max(1, torch.cuda.device_count()),
+        "resolve_cache_dir": configuration.resolve_cache_dir,
+        "resolve_dir": configuration.resolve_dir,
+        "env": os.environ.get,
+    }
+    for name, resolver in resolvers.items():
+        OmegaConf.register_resolver(name, resolver, replace=True)
+
+
+def _build_opt_list(self: Any, opts: list[str]) -> DictConfig:
+    """MMF expects None for these keys when they are missing."""
+    absent = [f"{key}=null" for key in ("config", "model", "dataset", "datasets")]
+    return OmegaConf.from_dotlist(absent + self._convert_to_dot_list(opts))
+
+
+def _save_config(self: Any) -> None:
+    """Only training writes `config.yaml`, so that predicting keeps the record of the run."""
+    if "train" in self.config.run_type:
+        text = OmegaConf.to_yaml(self.config, resolve=True)
+        Path(self.ckpt_foldername, "config.yaml").write_text(text, encoding="utf-8")

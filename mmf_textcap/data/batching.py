@@ -1,0 +1,131 @@
+"""The one path from scenes and captions to tensors."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from mmf_textcap.data.records import Record
+from mmf_textcap.data.split import Split
+from mmf_textcap.errors import InputError
+from mmf_textcap.structures import Batch, InputSpec, Scene, Targets
+from mmf_textcap.text.targets import Lesson, make_targets
+from mmf_textcap.text.tokens import normalise_ocr
+from mmf_textcap.text.vocabulary import Vocabulary
+
+WordFeatures = Callable[[Sequence[str]], Tensor]  # words -> (words, F)
+_PROBE_WORDS = ["the", "sign", "beer", "2020", "zqxv jk"]
+
+
+@dataclass(frozen=True)
+class Limits:
+    objects: int
+    ocr_tokens: int  # 0 hides all text
+    steps: int
+
+
+class Batcher:
+    def __init__(
+        self, vocabulary: Vocabulary, word_features: Sequence[WordFeatures], limits: Limits
+    ) -> None:
+        self.vocabulary = vocabulary
+        self.word_features = word_features
+        self.limits = limits
+        self._class_vectors: dict[str, np.ndarray] = {}
+
+    def describe(self, split: Split) -> InputSpec:
+        sample = self.batch([split.entries[0].load()])
+        probe = self._spell(_PROBE_WORDS)
+        return InputSpec(
+            vocabulary_size=len(self.vocabulary),
+            extractor=split.extractor,
+            object_size=sample.object_features.size(1),
+            ocr_appearance_size=sample.ocr_features.size(1),
+            spelling_size=probe.size(1),
+            spelling_probe=(probe @ torch.linspace(-1, 1, probe.size(1))).tolist(),
+            **asdict(split.fields),
+        )
+
+    def batch(self, scenes: Sequence[Scene]) -> Batch:
+        words = [self._ocr_words(scene) for scene in scenes]
+        tokens = [token for scene in scenes for token in scene.ocr[: self.limits.ocr_tokens]]
+        objects = [self._object_features(scene) for scene in scenes]
+        ocr_mask = _mask([len(row) for row in words], at_least=1)
+        return Batch(
+            object_mask=_mask([len(rows) for rows in objects], at_least=0),
+            object_features=_join(objects, scenes),
+            object_boxes=_join(list(map(_object_boxes, scenes, map(len, objects))), scenes),
+            ocr_mask=ocr_mask,
+            ocr_spelling=self._spell([word for row in words for word in row]),
+            ocr_features=_join(list(map(_ocr_features, scenes, map(len, words))), scenes),
+            ocr_boxes=torch.tensor([t.box or (0.0,) * 4 for t in tokens]).float().view(-1, 4),
+            ocr_confidence=torch.tensor([t.confidence or 0.0 for t in tokens]).view(-1, 1),
+            ocr_word_ids=torch.tensor([self._word_ids(row, ocr_mask.size(1)) for row in words]),
+        )
+
+    def targets(self, records: Sequence[Record], captions: Sequence[str]) -> Targets:
+        lessons = [
+            Lesson(caption, record.references, self._ocr_words(record.scene))
+            for record, caption in zip(records, captions, strict=True)
+        ]
+        return make_targets(lessons, self.vocabulary, self.limits.steps)
+
+    def _ocr_words(self, scene: Scene) -> list[str]:
+        return [normalise_ocr(token.text) for token in scene.ocr[: self.limits.ocr_tokens]]
+
+    def _spell(self, words: Sequence[str]) -> Tensor:
+        """(words, spelling size): each kind of word feature at unit length."""
+        return torch.cat([F.normalize(kind(words), dim=-1) for kind in self.word_features], -1)
+
+    def _word_ids(self, words: list[str], slots: int) -> list[int]:
+        own = range(len(self.vocabulary), len(self.vocabulary) + slots)
+        ids = [self.vocabulary.ids.get(word, own[words.index(word)]) for word in words]
+        return [*ids, *own[len(words) :]]
+
+    def _object_features(self, scene: Scene) -> np.ndarray:
+        if scene.object_features is not None:
+            return scene.object_features[: self.limits.objects]
+        names = scene.class_names[: self.limits.objects]
+        for name in set(names) - self._class_vectors.keys():
+            self._class_vectors[name] = self._spell(name.lower().split()).mean(0).numpy()
+        if not names:
+            return self._spell([]).numpy()
+        return np.stack([self._class_vectors[name] for name in names])
+
+
+def _object_boxes(scene: Scene, count: int) -> np.ndarray:
+    if scene.object_boxes is None:
+        return np.zeros((count, 4), np.float32)
+    if len(scene.object_boxes) < count:
+        raise InputError(
+            f"Image {scene.image_id} has {count} objects but {len(scene.object_boxes)} boxes. "
+            "Use the annotations that belong to these features."
+        )
+    return scene.object_boxes[:count]
+
+
+def _ocr_features(scene: Scene, count: int) -> np.ndarray:
+    """A row for each token. CNMT's extra tokens have none of their own, and get zeros."""
+    if scene.ocr_features is None:
+        return np.zeros((count, 0), np.float32)
+    rows = scene.ocr_features[:count]
+    return rows if len(rows) == count else np.pad(rows, ((0, count - len(rows)), (0, 0)))
+
+
+def _join(arrays: Sequence[np.ndarray], scenes: Sequence[Scene]) -> Tensor:
+    for array, scene in zip(arrays, scenes, strict=True):
+        if array.shape[1] != arrays[0].shape[1]:
+            raise InputError(
+                f"Image {scene.image_id} has features of size {array.shape[1]}, and image "
+                f"{scenes[0].image_id} of {arrays[0].shape[1]}. Use one extractor for all."
+            )
+        if not np.isfinite(array).all():
+            raise InputError(f"Image {scene.image_id} has NaN or infinite features. Redo them.")
+    return torch.from_numpy(np.concatenate(arrays, dtype=np.float32))
+
+
+def _mask(counts: list[int], at_least: int) -> Tensor:
+    return torch.arange(max(at_least, *counts)) < torch.tensor(counts)[:, None]

@@ -1,0 +1,87 @@
+"""Turns a user's annotation files into a prepared data set."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from pathlib import Path
+
+from mmf_textcap.data.annotations import OptionalFields, optional_fields, read_annotations
+from mmf_textcap.data.prepared import write_prepared
+from mmf_textcap.data.records import Record
+from mmf_textcap.data.split import CLASS_NAMES
+from mmf_textcap.errors import InputError
+from mmf_textcap.text.vocabulary import SPECIALS, Vocabulary
+
+VALIDATION_SHARE = 0.1
+MAX_BOX_FRACTION = 2.0  # a box may overhang its image, but more than this means pixels
+
+
+@dataclass(frozen=True)
+class Prepared:
+    splits: dict[str, list[Record]]
+    vocabulary: Vocabulary
+    fields: OptionalFields
+
+
+def prepare(files: Mapping[str, Path], out: Path, min_images: int) -> Prepared:
+    """`files` maps train, and optionally val and test, to annotation files."""
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} already exists. Give a new folder as --out, or delete this one.")
+    splits = {name: _read(path, needs_captions=name != "test") for name, path in files.items()}
+    _refuse_shared_images(splits, files)
+    fields = optional_fields({str(files[name]): records for name, records in splits.items()})
+    if "val" not in splits:
+        splits["train"], splits["val"] = _hold_out(splits["train"], files["train"])
+
+    vocabulary = Vocabulary.build(
+        ((r.references, r.scene.ocr) for r in splits["train"]), min_images
+    )
+    if len(vocabulary) == len(SPECIALS):
+        raise InputError(
+            f"No word occurs in the captions of {min_images} images of {files['train']}. "
+            "Give more images, or a lower --min-images."
+        )
+    write_prepared(out, splits, vocabulary, CLASS_NAMES)
+    return Prepared(splits, vocabulary, fields)
+
+
+def _read(path: Path, needs_captions: bool) -> list[Record]:
+    records = read_annotations(path)
+    for record in records:
+        place = f"{path}, image {record.scene.image_id}"
+        if needs_captions and not record.references:
+            raise InputError(
+                f"{place} has no caption. Give reference_strs or caption_str, or pass images "
+                "without captions as --test."
+            )
+        if any(token.box and max(token.box) > MAX_BOX_FRACTION for token in record.scene.ocr):
+            raise InputError(f"{place} has OCR boxes in pixels. Divide by the width and height.")
+        # Object boxes belong to a detector's regions, not to class names.
+        record.scene = replace(record.scene, object_boxes=None)
+    return records
+
+
+def _refuse_shared_images(
+    splits: Mapping[str, Sequence[Record]], files: Mapping[str, Path]
+) -> None:
+    ids = {name: {record.scene.image_id for record in split} for name, split in splits.items()}
+    for first, second in combinations(splits, 2):
+        if "train" in (first, second) and (shared := ids[first] & ids[second]):
+            raise InputError(
+                f"{files[first]} and {files[second]} share {len(shared)} images, such as "
+                f"{min(shared)}, which would inflate the scores. Remove them from one file."
+            )
+
+
+def _hold_out(records: list[Record], origin: Path) -> tuple[list[Record], list[Record]]:
+    """Training and validation images. The choice depends on the ids, not on their order."""
+    count = max(2, round(VALIDATION_SHARE * len(records)))  # CIDEr needs two images
+    if len(records) <= count:
+        raise InputError(f"{origin} has too few images to hold some out. Give more, or --val.")
+    ids = [record.scene.image_id for record in records]
+    held = set(sorted(ids, key=lambda i: hashlib.sha256(ascii(i).encode()).digest())[:count])
+    return (
+        [record for record in records if record.scene.image_id not in held],
+        [record for record in records if record.scene.image_id in held],
+    )

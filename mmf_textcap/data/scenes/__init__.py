@@ -1,0 +1,1 @@
+"""The built-in data set: generated pictures of labelled objects, with generated captions."""

@@ -1,0 +1,109 @@
+"""Feature stores: a (regions, F) array for each image."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol
+
+import lmdb
+import numpy as np
+
+from mmf_textcap.data.pickles import load_npy, load_pickle
+from mmf_textcap.data.records import Record
+from mmf_textcap.errors import InputError
+
+
+class FeatureStore(Protocol):
+    def read(self, record: Record) -> np.ndarray: ...
+
+
+@cache
+def _open_lmdb(path: str) -> Any:
+    data = Path(path, "data.mdb") if Path(path).is_dir() else Path(path)
+    try:
+        env = lmdb.open(path, subdir=Path(path).is_dir(), readonly=True, lock=False)
+    except lmdb.Error as error:
+        raise InputError(f"Cannot open the feature store {error}. Get it again.") from None
+    if (env.info()["last_pgno"] + 1) * env.stat()["psize"] > data.stat().st_size:
+        env.close()
+        raise InputError(f"{data} is cut short. Delete {path} and get it again.")
+    return env
+
+
+def shared_lmdb(path: str | Path) -> Any:
+    """A read-only handle. lmdb allows a process one per file; forked workers inherit it."""
+    return _open_lmdb(os.path.realpath(path))
+
+
+class MmfStore:
+    """Features as MMF publishes them: an LMDB, or a folder with a `.npy` file per image."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._is_lmdb = path.is_file() or (path / "data.mdb").is_file()
+
+    def find(self, record: Record) -> str:
+        """The image's key in this store."""
+        keys = list(dict.fromkeys(_possible_keys(record)))
+        for key in keys:
+            if self._has(key):
+                return key
+        raise InputError(
+            f"Image {record.scene.image_id} is not in the feature store {self.path} (looked for "
+            f"{keys[0]}). Check that the annotations and the features are of the same split."
+        )
+
+    def read(self, record: Record) -> np.ndarray:
+        key = self.find(record)
+        origin = f"{key} in {self.path}"
+        if self._is_lmdb:
+            with shared_lmdb(self.path).begin() as transaction:
+                entry = load_pickle(transaction.get(key.encode()), origin)
+            features = entry.get("features") if isinstance(entry, dict) else None
+        else:
+            features = load_npy(self.path / f"{key}.npy")
+        if not (isinstance(features, np.ndarray) and features.ndim == 2):
+            raise InputError(f"{origin} is not an array of (regions, features). Extract it again.")
+        return features
+
+    def _has(self, key: str) -> bool:
+        if not self._is_lmdb:
+            return (self.path / f"{key}.npy").is_file()
+        with shared_lmdb(self.path).begin() as transaction:
+            return bool(transaction.cursor().set_key(key.encode()))
+
+
+def _possible_keys(record: Record) -> Iterator[str]:
+    for path in record.feature_paths:
+        key = path.replace("\\", "/").rsplit(".", 1)[0]
+        yield key  # train/<id>
+        yield key.replace("/", "\\")  # a store written on Windows
+        yield key.replace("/", "_images/", 1)  # Pythia's OCR folders
+        if "COCO" in key:
+            yield key.rsplit("_", 1)[-1].lstrip("0") or "0"
+    yield record.scene.image_id
+
+
+class PackedStore:
+    """Prepared features: the rows of all images in one memory-mapped `.npy` file."""
+
+    def __init__(self, path: Path, image_ids: Sequence[str], counts: Sequence[int]) -> None:
+        self._arguments = (path, image_ids, counts)
+        try:
+            self._rows = np.asarray(np.load(path, mmap_mode="r"))
+        except (ValueError, EOFError):
+            self._rows = np.empty(0)
+        if self._rows.ndim != 2 or len(self._rows) != sum(counts):
+            raise InputError(f"{path} does not match its annotations. Prepare the data again.")
+        ends = np.cumsum(counts).tolist()
+        self._spans = {
+            image_id: slice(end - count, end)
+            for image_id, count, end in zip(image_ids, counts, ends, strict=True)
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._arguments  # a spawned worker maps the file and copies nothing
+
+    def read(self, record: Record) -> np.ndarray:
+        return self._rows[self._spans[record.scene.image_id]]

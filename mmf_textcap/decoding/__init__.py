@@ -1,0 +1,1 @@
+"""Writes captions with any network that has `prefill()` and `step()`."""

@@ -1,0 +1,23 @@
+"""The error that users can act on, and how commands show it."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Bad input or a bad setting. The message names the file, the record and the remedy."""
+
+
+@contextmanager
+def exit_on_input_error() -> Iterator[None]:
+    """End the command with one message and status 1, in place of a traceback."""
+    try:
+        yield
+    except InputError as error:
+        # torch puts a data worker's traceback in front of the worker's message.
+        sys.exit(f"error: {str(error).rpartition('InputError: ')[2].strip()}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"error: {error.filename}: {error.strerror}. Check the path and its permissions.")

@@ -1,0 +1,64 @@
+"""File plumbing shared by the readers and writers."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from mmf_textcap.errors import InputError
+
+MAX_DOCUMENT_BYTES = 2 * 10**9  # annotation files and word lists are read whole
+
+
+def check_document(path: Path) -> None:
+    """Refuse a file that is missing, or too large to be read whole."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Check the path.")
+    if path.stat().st_size > MAX_DOCUMENT_BYTES:
+        raise InputError(
+            f"{path} is above the limit of {MAX_DOCUMENT_BYTES // 10**9} GB. Use a smaller file."
+        )
+
+
+def read_json(path: Path) -> Any:
+    check_document(path)
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}. Save it as UTF-8 JSON.") from None
+
+
+def read_lines(path: Path) -> list[str]:
+    """The trimmed lines of a UTF-8 text file, less the empty ones."""
+    check_document(path)
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from None
+    return [line.strip() for line in lines if line.strip()]
+
+
+@contextmanager
+def scratch_beside(target: Path) -> Iterator[Path]:
+    """A temporary folder from which things can be renamed to `target`."""
+    scratch = target.with_name(f".{target.name}.{uuid4().hex[:8]}.tmp")
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def new_folder(target: Path) -> Iterator[Path]:
+    """A folder to fill, which takes the name `target` only once it is complete."""
+    target = Path(os.path.realpath(target))
+    with scratch_beside(target) as scratch:
+        yield scratch
+        if target.is_dir():
+            target.rmdir()  # fails unless it is empty
+        scratch.rename(target)

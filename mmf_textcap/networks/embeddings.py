@@ -1,0 +1,128 @@
+"""Turns objects, OCR tokens, previous words and the empty question into transformer inputs."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mmf_textcap.networks.config import NetworkConfig, TextEncoderConfig, TransformerConfig
+from mmf_textcap.networks.packing import Packing
+from mmf_textcap.networks.transformer import (
+    LAYER_NORM_EPS,
+    PrefixTransformer,
+    initialise_like_bert,
+)
+from mmf_textcap.structures import Batch, InputSpec
+
+MAX_STEPS = 100  # rows of the position table
+
+
+class Projection(nn.Module):
+    def __init__(self, in_size: int, size: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(in_size, size)
+        self.norm = nn.LayerNorm(size)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.norm(self.linear(x))
+
+
+class Appearance(nn.Module):
+    """Region features at unit length, after the detector's fine-tuned fc7 layer if there is one."""
+
+    def __init__(self, feature_size: int, fc7_size: int) -> None:
+        super().__init__()
+        self.fc7 = nn.Linear(feature_size, fc7_size) if fc7_size and feature_size else None
+        self.size = fc7_size if self.fc7 else feature_size
+
+    def forward(self, features: Tensor) -> Tensor:
+        return F.normalize(F.relu(self.fc7(features)) if self.fc7 else features, dim=-1)
+
+
+class SceneEmbedding(nn.Module):
+    def __init__(self, config: NetworkConfig, inputs: InputSpec) -> None:
+        super().__init__()
+        size = config.transformer.hidden_size
+        use_confidence = inputs.has_confidence and config.confidence != "never"
+        self.object_appearance = Appearance(inputs.object_size, config.fc7_size)
+        self.object_content = Projection(self.object_appearance.size, size)
+        self.object_box = Projection(4, size) if inputs.has_object_boxes else None
+        self.ocr_appearance = Appearance(inputs.ocr_appearance_size, config.fc7_size)
+        self.ocr_content = Projection(inputs.spelling_size + self.ocr_appearance.size, size)
+        self.ocr_box = Projection(4, size) if inputs.has_ocr_boxes else None
+        self.ocr_confidence = Projection(1, size) if use_confidence else None
+        self.dropout = nn.Dropout(config.transformer.dropout)
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Objects (B, N, d) and OCR tokens (B, M, d)."""
+        objects = self.object_content(self.object_appearance(batch.object_features))
+        if self.object_box:
+            objects = objects + self.object_box(batch.object_boxes)
+
+        appearance = self.ocr_appearance(batch.ocr_features)
+        ocr = self.ocr_content(torch.cat([batch.ocr_spelling, appearance], -1))
+        if self.ocr_box:
+            ocr = ocr + self.ocr_box(batch.ocr_boxes)
+        if self.ocr_confidence:
+            ocr = ocr + self.ocr_confidence(batch.ocr_confidence)
+        return (
+            Packing(batch.object_mask).pad(self.dropout(objects)),
+            Packing(batch.ocr_mask).pad(self.dropout(ocr)),
+        )
+
+    def fc7_layers(self) -> list[nn.Linear]:
+        return [part.fc7 for part in (self.object_appearance, self.ocr_appearance) if part.fc7]
+
+
+class PreviousWords(nn.Module):
+    """A vocabulary word is its classifier row; a copied word is its OCR token's vector."""
+
+    def __init__(self, config: TransformerConfig) -> None:
+        super().__init__()
+        size = config.hidden_size
+        self.position = nn.Embedding(MAX_STEPS, size)
+        self.source = nn.Embedding(2, size)
+        self.word_norm = nn.LayerNorm(size, LAYER_NORM_EPS)
+        self.ocr_norm = nn.LayerNorm(size, LAYER_NORM_EPS)
+        self.step_norm = nn.LayerNorm(size, LAYER_NORM_EPS)
+        self.dropout = nn.Dropout(config.dropout)
+        self.apply(initialise_like_bert)
+
+    def forward(
+        self, previous: Tensor, packing: Packing, first_step: int, words: Tensor, ocr: Tensor
+    ) -> Tensor:
+        """Output indices (B, T) into `words` (V, d) and `ocr` (B, M, d) -> (sum T, d)."""
+        image, step = packing.mask.nonzero(as_tuple=True)
+        index = packing.pack(previous)
+        copied = index >= len(words)
+        word = self.word_norm(F.embedding(index.clamp(max=len(words) - 1), words))
+        token = self.ocr_norm(ocr[image, (index - len(words)).clamp(min=0)])
+        place = self.step_norm(self.position(first_step + step) + self.source(copied.long()))
+        return torch.where(copied[:, None], token, word) + self.dropout(place)
+
+
+class EmptyQuestion(nn.Module):
+    """BERT or DistilBERT over "[CLS] [SEP]", the question that M4C is asked for a caption.
+
+    No other word or position is ever looked up or trained, so only their two rows are kept.
+    """
+
+    def __init__(self, config: TextEncoderConfig, output_size: int) -> None:
+        super().__init__()
+        size = config.hidden_size
+        self.words = nn.Embedding(2, size)
+        self.positions = nn.Embedding(2, size)
+        self.token_type = nn.Embedding(1, size) if config.token_types else None
+        self.norm = nn.LayerNorm(size, LAYER_NORM_EPS)
+        self.dropout = nn.Dropout(config.dropout)
+        self.apply(initialise_like_bert)
+        self.transformer = PrefixTransformer(config)
+        self.projection = nn.Linear(size, output_size) if size != output_size else nn.Identity()
+
+    def forward(self) -> Tensor:
+        """(1, 2, d), shared by the whole batch."""
+        x = self.words.weight + self.positions.weight
+        if self.token_type:
+            x = x + self.token_type.weight
+        x = self.dropout(self.norm(x))[None]
+        outputs, _ = self.transformer.encode(x, x.new_ones(1, 2, dtype=torch.bool))
+        return self.projection(outputs)

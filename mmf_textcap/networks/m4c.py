@@ -1,0 +1,75 @@
+"""M4C-Captioner, and through its settings CNMT, L-M4C and L-CNMT."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from mmf_textcap.networks.config import M4CConfig
+from mmf_textcap.networks.embeddings import EmptyQuestion, PreviousWords, SceneEmbedding
+from mmf_textcap.networks.losses import TeacherForced, WordScores
+from mmf_textcap.networks.packing import Packing
+from mmf_textcap.networks.pointer import Pointer, merge_scores
+from mmf_textcap.networks.transformer import Past, Prefix, PrefixTransformer, steps_done
+from mmf_textcap.structures import Batch, InputSpec, Targets
+from mmf_textcap.text.targets import choose_sources
+
+
+@dataclass
+class M4CState:
+    """All that decoding needs of the images and of the words so far."""
+
+    prefix: Prefix
+    ocr_inputs: Tensor  # (B, M, d)
+    pointer_keys: Tensor  # (B, M, d)
+    copyable: Tensor  # (B, M)
+    ocr_word_ids: Tensor  # (B, M)
+    past: Past
+
+
+class M4CNetwork(nn.Module):
+    def __init__(self, config: M4CConfig, inputs: InputSpec) -> None:
+        super().__init__()
+        size = config.transformer.hidden_size
+        self.merges_scores = config.merge_scores
+        self.question = EmptyQuestion(config.text_encoder, size) if config.text_encoder else None
+        self.scene = SceneEmbedding(config, inputs)
+        self.previous_words = PreviousWords(config.transformer)
+        self.transformer = PrefixTransformer(config.transformer)
+        self.classifier = nn.Linear(size, inputs.vocabulary_size)
+        self.pointer = Pointer(size)
+
+    def prefill(self, batch: Batch) -> M4CState:
+        objects, ocr = self.scene(batch)
+        parts, masks = [objects, ocr], [batch.object_mask, batch.ocr_mask]
+        if self.question:
+            parts.insert(0, self.question().expand(len(ocr), -1, -1))
+            masks.insert(0, batch.ocr_mask.new_ones(parts[0].shape[:2]))
+        inputs, mask = torch.cat(parts, 1), torch.cat(masks, 1)
+        ocr_outputs, prefix = self.transformer.encode(inputs, mask, mask.size(1) - ocr.size(1))
+        keys = self.pointer.keys(ocr_outputs, batch.ocr_mask)
+        return M4CState(prefix, ocr, keys, batch.ocr_mask, batch.ocr_word_ids, past=[])
+
+    def teacher_force(self, state: M4CState, targets: Targets) -> TeacherForced:
+        sources = choose_sources(targets, state.copyable, self.classifier.out_features)
+        scores, _ = self.score(state, sources.previous, Packing(targets.step_mask))
+        return TeacherForced(WordScores(scores, sources, targets.step_mask))
+
+    def step(self, state: M4CState, previous: Tensor) -> Tensor:
+        """The next word's scores (B, V + M) after output indices (B,). Advances `state`."""
+        previous = previous[:, None]
+        scores, state.past = self.score(state, previous, Packing(previous >= 0))
+        return scores
+
+    def score(self, state: M4CState, previous: Tensor, packing: Packing) -> tuple[Tensor, Past]:
+        """Previous output indices (B, T) -> scores (sum T, V + M)."""
+        x = self.previous_words(
+            previous, packing, steps_done(state.past), self.classifier.weight, state.ocr_inputs
+        )
+        hidden, past = self.transformer.decode(x, packing, state.prefix, state.past)
+        words = self.classifier(hidden)
+        copies = self.pointer(hidden, packing, state.pointer_keys, state.copyable)
+        if self.merges_scores:
+            image = packing.mask.nonzero()[:, 0]
+            words = merge_scores(words, copies, state.ocr_word_ids[image])
+        return torch.cat([words, copies], -1), past

@@ -1,0 +1,31 @@
+"""Scores for copying OCR tokens."""
+
+import torch
+from torch import Tensor, nn
+
+from mmf_textcap.networks.packing import MASKED, Packing
+
+
+class Pointer(nn.Module):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.query = nn.Linear(size, size)
+        self.key = nn.Linear(size, size)
+
+    def keys(self, tokens: Tensor, copyable: Tensor) -> Tensor:
+        """(B, M, d), computed once per image."""
+        packing = Packing(copyable)
+        return packing.pad(self.key(packing.pack(tokens)) * tokens.size(-1) ** -0.5)
+
+    def forward(self, hidden: Tensor, packing: Packing, keys: Tensor, copyable: Tensor) -> Tensor:
+        """Decoder outputs (sum T, d) -> (sum T, M)."""
+        scores = packing.pad(self.query(hidden)) @ keys.mT
+        return packing.pack(scores.masked_fill(~copyable[:, None], MASKED))
+
+
+def merge_scores(word_scores: Tensor, copy_scores: Tensor, ocr_word_ids: Tensor) -> Tensor:
+    """CNMT: a word's score (.., V) gains the scores (.., M) of the OCR tokens that spell it."""
+    in_vocabulary = ocr_word_ids < word_scores.size(-1)
+    return word_scores.scatter_add(
+        -1, torch.where(in_vocabulary, ocr_word_ids, 0), copy_scores * in_vocabulary
+    )

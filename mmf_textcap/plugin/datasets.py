@@ -1,0 +1,149 @@
+"""MMF's view of a split: batches on the way in, EvalAI entries on the way out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmf.common.registry import registry
+from mmf.datasets.base_dataset import BaseDataset
+from omegaconf import DictConfig
+from torch import Tensor
+
+from mmf_textcap.data.batching import Batcher, Limits
+from mmf_textcap.data.split import Split
+from mmf_textcap.errors import InputError
+from mmf_textcap.plugin.settings import positive
+from mmf_textcap.scoring.scores import Scorer
+from mmf_textcap.structures import Caption
+
+
+@dataclass(frozen=True)
+class _ProcessorFeatures:
+    """Any processor that maps tokens to padded vectors, MMF's own included, as word features."""
+
+    processor: Any
+
+    def __call__(self, words: Sequence[str]) -> Tensor:
+        most = self.processor.max_length
+        chunks = [list(words[start : start + most]) for start in range(0, len(words) or 1, most)]
+        return torch.cat([self.processor({"tokens": c})["text"][: len(c)] for c in chunks])
+
+
+class CaptionDataset(BaseDataset):
+    """An example is one caption in training, and one image otherwise."""
+
+    def __init__(
+        self,
+        name: str,
+        config: DictConfig,
+        split_name: str,
+        split: Split,
+        processors: dict[str, Any],
+        fc7_folder: Path | None,
+    ) -> None:
+        super().__init__(name, config, split_name)
+        self.split, self.fc7_folder = split, fc7_folder
+        answers = processors["answer_processor"]
+        limits = Limits(
+            objects=positive(config, "max_features", 100),
+            ocr_tokens=answers.max_length if config.use_ocr else 0,
+            steps=answers.max_copy_steps,
+        )
+        spelling = [
+            processors[k] for k in ("context_processor", "phoc_processor") if k in processors
+        ]
+        self.batcher = Batcher(answers.vocabulary, list(map(_ProcessorFeatures, spelling)), limits)
+        self.inputs = self.batcher.describe(split)
+
+        without = next((e.record for e in split.entries if not e.record.captions), None)
+        run = self._global_config
+        only_predicts = run.evaluation.predict and "train" not in run.run_type
+        if without and split_name != "test" and not only_predicts:
+            raise InputError(
+                f"{split.origin}, image {without.scene.image_id} has no caption. "
+                "Use images without captions as the test split."
+            )
+        self.has_references = without is None
+        self.has_targets = self.has_references and not only_predicts
+        self.examples = [
+            (entry, caption)
+            for entry in split.entries
+            for caption in (entry.record.captions or [""])[: None if split_name == "train" else 1]
+        ]
+
+    def init_processors(self) -> None:
+        """The builder has made them."""
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def __getitems__(self, indices: Sequence[int]) -> dict[str, Any]:
+        """A whole batch, padded only to its longest member. MMF wraps it in a `SampleList`."""
+        entries, captions = zip(*(self.examples[index] for index in indices), strict=True)
+        samples: dict[str, Any] = {
+            "example": torch.tensor(indices),
+            "batch": self.batcher.batch([entry.load() for entry in entries]),
+        }
+        if self.has_targets:
+            samples["targets"] = self.batcher.targets([e.record for e in entries], captions)
+        return samples
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return self.__getitems__([index])
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        if len(self) == 1:
+            self.writer.write("CIDEr needs a corpus: for a single image it is 0.", "warning")
+        return Scorer([entry.record.references for entry, _ in self.examples])
+
+    def captions(self, report: Any) -> dict[int, Caption]:
+        """The decoded captions of a report, by example."""
+        spell = self.batcher.vocabulary.spell
+        return {
+            example: spell(indices, self.examples[example][0].record.scene.ocr)
+            for example, indices in zip(
+                report.example.tolist(), report.indices.tolist(), strict=True
+            )
+        }
+
+    def format_for_prediction(self, report: Any) -> list[dict[str, Any]]:
+        entries = []
+        for example, caption in self.captions(report).items():
+            record = self.examples[example][0].record
+            entries.append(
+                {
+                    "caption_id": example if record.caption_id is None else record.caption_id,
+                    "image_id": record.scene.image_id,
+                    "caption": caption.text,
+                    "pred_source": [
+                        "VOCAB" if w.ocr_index is None else "OCR" for w in caption.words
+                    ],
+                }
+            )
+        return entries
+
+
+class UnusedSplit(BaseDataset):
+    """Stands for a split that the run does not need. MMF wants all three, and none empty."""
+
+    def init_processors(self) -> None:
+        """It has none."""
+
+    def __len__(self) -> int:
+        return 1
+
+    def __getitem__(self, index: int) -> Any:
+        raise InputError(f"The {self.dataset_type} split is not loaded. Name it in run_type.")
+
+
+def register_dataset(dataset: BaseDataset) -> None:
+    registry.register(f"{dataset.dataset_name}_{dataset.dataset_type}_dataset", dataset)
+
+
+def loaded_dataset(name: str, split: str) -> CaptionDataset | None:
+    dataset = registry.get(f"{name}_{split}_dataset", no_warning=True)
+    return dataset if isinstance(dataset, CaptionDataset) else None

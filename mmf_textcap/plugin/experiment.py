@@ -1,0 +1,137 @@
+"""Builds an experiment's configuration from its YAML file and the command line's overrides."""
+
+from argparse import Namespace
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, cast
+
+import yaml
+from mmf.utils.configuration import Configuration
+from mmf.utils.general import get_mmf_root
+from omegaconf import DictConfig, ListConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from mmf_textcap.errors import InputError
+from mmf_textcap.files import check_document
+from mmf_textcap.resources import shipped
+
+_OPEN_SECTIONS = {"params", "downloads", "processors", "scheduler", "pretrained_state_mapping"}
+_ABSENT: Any = object()
+
+
+def parse_overrides(arguments: Sequence[str]) -> dict[str, str]:
+    """From `key=value ...`, or from MMF's older `key value ...`."""
+    if arguments and "=" not in arguments[0] and len(arguments) % 2 == 0:
+        arguments = [f"{k}={v}" for k, v in zip(arguments[::2], arguments[1::2], strict=True)]
+    overrides = {}
+    for argument in arguments:
+        key, equals, value = argument.partition("=")
+        if not equals:
+            raise InputError(f"{argument} is not key=value. Quote a value that has spaces.")
+        overrides["datasets" if key == "dataset" else key] = value
+    return overrides
+
+
+def find_yaml(name: str, beside: Path) -> Path:
+    """A file of the user's if there is one, and otherwise a shipped one or one of MMF's."""
+    places = [beside / Path(name).expanduser(), shipped(name), Path(get_mmf_root(), name)]
+    if path := next((path for path in places if path.is_file()), None):
+        return path.resolve()
+    known = sorted(path.relative_to(shipped("")) for path in shipped("projects").rglob("*.yaml"))
+    raise InputError(f"{places[0]} is not a file. Shipped: {', '.join(map(str, known))}.")
+
+
+def load_yaml(path: Path, parents: tuple[Path, ...] = ()) -> DictConfig:
+    """The file merged over its `includes`."""
+    if path in parents:
+        raise InputError(f"{path} includes itself. Remove it from the includes of {parents[-1]}.")
+    check_document(path)
+    try:
+        own = OmegaConf.load(path)
+        if not isinstance(own, DictConfig):
+            raise InputError(f"{path} must hold `key: value` settings, not a list.")
+        names = own.pop("includes", None) or []
+        names = [names] if isinstance(names, str) else names
+        bases = [load_yaml(find_yaml(name, path.parent), (*parents, path)) for name in names]
+        return cast(DictConfig, OmegaConf.merge({}, *bases, own))
+    except (yaml.YAMLError, UnicodeDecodeError, OmegaConfBaseException, OSError) as error:
+        raise InputError(f"{path} is not a valid UTF-8 YAML file: {error}") from None
+
+
+class Experiment(Configuration):
+    """MMF's configuration, but overrides are YAML and a misspelt key or wrong type is an error."""
+
+    def __init__(self, args: Namespace, settings: DictConfig, overrides: Mapping[str, str]) -> None:
+        self._settings, self._overrides = settings, overrides
+        named = [f"{key}={overrides[key]}" for key in ("model", "datasets")]
+        if "env.user_dir" in overrides:
+            named.append(f"env.user_dir={overrides['env.user_dir']}")
+        super().__init__(Namespace(**{**vars(args), "opts": named}))
+
+    def _build_user_config(self, opts: DictConfig) -> DictConfig:
+        known = OmegaConf.merge(
+            self._default_config, self._build_model_config(opts), self._build_dataset_config(opts)
+        )
+        for key, value in _leaves(cast(Any, OmegaConf.to_container(self._settings))):
+            section = key.split(".")[:2]
+            if (
+                section[0] in ("model_config", "dataset_config")
+                and section[-1] not in (known[section[0]])
+            ):
+                if not get_close_matches(section[-1], [opts.model, opts.datasets], cutoff=0.8):
+                    continue  # settings for a model or data set that this run does not use
+            _check(known, key, value, self._overrides["config"])
+        return self._settings
+
+    def _merge_with_dotlist(self, config: DictConfig, _: Sequence[str]) -> DictConfig:
+        for key, text in self._overrides.items():
+            try:
+                value = _parse(text, _raw(config, key))
+                _check(config, key, value, "The command line")
+                OmegaConf.update(config, key, value)
+            except (yaml.YAMLError, OmegaConfBaseException, TypeError, IndexError) as error:
+                reason = str(error).splitlines()[0]
+                raise InputError(f"Cannot set {key}={text}: {reason}. Check the value.") from None
+        return config
+
+
+def _raw(config: Any, key: str) -> Any:
+    return OmegaConf.select(config, key, default=_ABSENT, throw_on_resolution_failure=False)
+
+
+def _parse(text: str, current: Any) -> Any:
+    if text in ("null", "None"):
+        return None
+    if isinstance(current, str):
+        return text  # a folder called 2024 stays text
+    return cast(Any, OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"])))["value"]
+
+
+def _leaves(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in node.items():
+        if isinstance(value, Mapping):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _check(known: Any, key: str, value: Any, origin: str) -> None:
+    if isinstance(value, Mapping):
+        for inner, leaf in _leaves(value, f"{key}."):
+            _check(known, inner, leaf, origin)
+    current, parts = _raw(known, key), key.split(".")
+    if current is _ABSENT:
+        parents = (".".join(parts[:end]) for end in range(1, len(parts)))
+        if _OPEN_SECTIONS & {*parts[:-1]} or any(_raw(known, name) is None for name in parents):
+            return
+        names = [name for name, _ in _leaves(cast(Any, OmegaConf.to_container(known)))]
+        nearest = get_close_matches(key, names, n=1, cutoff=0)[0]
+        raise InputError(f"{origin} sets {key}, which is not a setting. The nearest is {nearest}.")
+    if isinstance(value, str) and "${" in value:
+        return
+    kinds = {"true or false": (bool,), "a number": (int, float), "a list": (list, ListConfig)}
+    for wanted, types in kinds.items():
+        fits = type(value) in types or (wanted == "a list" and isinstance(value, str))
+        if type(current) in types and not fits:
+            raise InputError(f"{origin} sets {key} to {value!r}. Give {wanted}.")

@@ -1,0 +1,47 @@
+"""The papers' losses under names for `model_config.<model>.losses`. Each takes a `weight`."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from mmf.common.registry import registry
+from torch import Tensor, nn
+
+from mmf_textcap.errors import InputError
+from mmf_textcap.networks import losses
+
+
+class _Loss(nn.Module):
+    PART: str  # a field of TeacherForced
+    FUNCTION: Callable[[Any], Tensor]
+
+    def __init__(self, weight: float = 1.0) -> None:
+        super().__init__()
+        self.weight = weight
+
+    def forward(self, sample_list: Any, model_output: Mapping[str, Any]) -> Tensor:
+        part = getattr(model_output["teacher_forced"], self.PART)
+        if part is None:
+            raise InputError(
+                f"{self.PART}_bce is a loss of anchor_captioner. Remove it from losses."
+            )
+        return self.weight * type(self).FUNCTION(part)
+
+
+@registry.register_loss("caption_bce")
+class CaptionLoss(_Loss):
+    PART, FUNCTION = "caption", losses.word_loss
+
+
+@registry.register_loss("draft_bce")
+class DraftLoss(_Loss):
+    PART, FUNCTION = "draft", losses.word_loss
+
+
+@registry.register_loss("anchor_bce")
+class AnchorLoss(_Loss):
+    PART, FUNCTION = "anchor", losses.anchor_loss
+
+
+@registry.register_loss("graph_bce")
+class GraphLoss(_Loss):
+    PART, FUNCTION = "graph", losses.graph_loss

@@ -1,0 +1,194 @@
+"""Processors that can stand in for MMF's own. docs/processors.md lists their parameters."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmf.common.registry import registry
+from mmf.datasets.processors.processors import BaseProcessor
+from mmf.utils.text import VocabDict
+
+from mmf_textcap.checkpoints.pretrained import from_hub
+from mmf_textcap.data.downloads import ensure_files
+from mmf_textcap.errors import InputError
+from mmf_textcap.files import read_lines
+from mmf_textcap.networks.embeddings import MAX_STEPS
+from mmf_textcap.plugin.settings import known_downloads, locate, mmf_cache, own_cache, positive
+from mmf_textcap.text import targets, vocabulary
+from mmf_textcap.text.fasttext import FastTextVectors
+from mmf_textcap.text.glove import GloVeVectors
+from mmf_textcap.text.phoc import PHOC_SIZE, phoc
+
+Params = Mapping[str, Any]
+
+
+class TextcapProcessor(BaseProcessor):
+    """Takes its parameters from YAML, from a dictionary or as keywords."""
+
+    DEFAULT_LENGTH = 50
+
+    def __init__(self, config: Params | None = None, **keywords: Any) -> None:
+        params = {**keywords, **(config or {})}
+        self.max_length = positive(params, "max_length", self.DEFAULT_LENGTH)
+        files = self.files(params)
+        if not all(path.exists() for path in files.values()):
+            ensure_files(list(files.values()), known_downloads())
+        self.load(params, files)
+
+    @classmethod
+    def files(cls, params: Params) -> dict[str, Path]:
+        """What must be on disk, so that a data set can ask for all of its files at once."""
+        return {}
+
+    def load(self, params: Params, files: dict[str, Path]) -> None:
+        pass
+
+    def _tokens(self, item: Params) -> list[str]:
+        tokens = item.get("tokens") if isinstance(item, Mapping) else None
+        if tokens is None or isinstance(tokens, str):
+            raise InputError(f'{type(self).__name__} takes {{"tokens": ["a", "list"]}}.')
+        return list(tokens[: self.max_length])
+
+    def _output(self, tokens: list[str], rows: Sequence[Any], size: int) -> dict[str, Any]:
+        text = np.zeros((self.max_length, size), np.float32)
+        for index, row in enumerate(rows):
+            text[index] = row
+        return {
+            "text": torch.from_numpy(text),
+            "tokens": tokens + ["<pad>"] * (self.max_length - len(tokens)),
+            "length": torch.tensor(len(tokens)),
+        }
+
+
+@registry.register_processor("glove_ocr")
+class GloVeOCRProcessor(TextcapProcessor):
+    @classmethod
+    def files(cls, params: Params) -> dict[str, Path]:
+        files = {"vectors": locate(params.get("vectors_file", "glove.6B.300d.txt"), mmf_cache())}
+        if params.get("word_list"):
+            files["words"] = locate(params["word_list"], params.get("data_dir", ""))
+        return files
+
+    def load(self, params: Params, files: dict[str, Path]) -> None:
+        self.vectors = GloVeVectors(files["vectors"], own_cache() / "vectors")
+        self.words = frozenset(read_lines(files["words"])) if "words" in files else None
+        self.unknown_value = float(params.get("unknown_value", 0))
+
+    def __call__(self, item: Params) -> dict[str, Any]:
+        tokens = self._tokens(item)
+        return self._output(tokens, [self._vector(token) for token in tokens], self.vectors.size)
+
+    def _vector(self, token: str) -> np.ndarray | float:
+        vector = self.vectors.get(token) if self.words is None or token in self.words else None
+        return self.unknown_value if vector is None else vector
+
+
+@registry.register_processor("fasttext_ocr")
+class FastTextOCRProcessor(TextcapProcessor):
+    @classmethod
+    def files(cls, params: Params) -> dict[str, Path]:
+        return {"model": locate(params.get("model_file", "wiki.en.bin"), mmf_cache())}
+
+    def load(self, params: Params, files: dict[str, Path]) -> None:
+        self.vectors = FastTextVectors(files["model"], own_cache() / "vectors")
+
+    def __call__(self, item: Params) -> dict[str, Any]:
+        tokens = self._tokens(item)
+        return self._output(tokens, [self.vectors.get(t) for t in tokens], self.vectors.size)
+
+
+@registry.register_processor("phoc_ocr")
+class PhocOCRProcessor(TextcapProcessor):
+    def __call__(self, item: Params) -> dict[str, Any]:
+        tokens = self._tokens(item)
+        return self._output(tokens, [phoc(token) for token in tokens], PHOC_SIZE)
+
+
+@registry.register_processor("ocr_confidence")
+class OCRConfidenceProcessor(TextcapProcessor):
+    def __call__(self, item: Params) -> dict[str, Any]:
+        tokens, confidences = self._tokens(item), item.get("confidences", ())
+        if len(confidences) != len(item["tokens"]) or not all(0 <= c <= 1 for c in confidences):
+            raise InputError(
+                f'ocr_confidence got {len(item["tokens"])} tokens and the "confidences" '
+                f"{list(confidences)}. Give one number from 0 to 1 for each token."
+            )
+        return self._output(tokens, confidences[: self.max_length], 1)
+
+
+@registry.register_processor("distilbert_text")
+class DistilBertTextProcessor(TextcapProcessor):
+    """Word pieces. It also gives `bert_tokenizer`'s outputs, and like it does not pad `tokens`."""
+
+    def load(self, params: Params, files: dict[str, Path]) -> None:
+        name = params.get("model_name", "distilbert/distilbert-base-cased")
+        self.tokenizer = from_hub("AutoTokenizer", name)
+        self.max_length = positive(params, "max_seq_length", self.max_length)
+
+    def __call__(self, item: Params) -> dict[str, Any]:
+        text = item["text"] if "text" in item else " ".join(self._tokens(item))
+        pieces = self.tokenizer(
+            text, padding="max_length", truncation=True, max_length=self.max_length
+        )
+        ids, mask = torch.tensor(pieces["input_ids"]), torch.tensor(pieces["attention_mask"])
+        return {
+            "text": ids,
+            "tokens": pieces.tokens()[: mask.sum()],
+            "length": mask.sum(),
+            "input_ids": ids,
+            "input_mask": mask,
+            "segment_ids": torch.zeros_like(ids),
+            "lm_label_ids": torch.full_like(ids, -1),
+        }
+
+    def get_vocab_size(self) -> int:
+        return len(self.tokenizer)
+
+
+@registry.register_processor("copy_caption")
+class CopyCaptionProcessor(TextcapProcessor):
+    """Holds the vocabulary. Called, it gives a caption's targets in `m4c_caption`'s form."""
+
+    PAD_IDX, BOS_IDX = vocabulary.PAD, vocabulary.START
+    EOS_IDX, UNK_IDX = vocabulary.END, vocabulary.UNKNOWN
+
+    @classmethod
+    def files(cls, params: Params) -> dict[str, Path]:
+        if not params.get("vocab_file"):
+            raise InputError("copy_caption needs vocab_file, a file with one word per line.")
+        return {"vocabulary": locate(params["vocab_file"], params.get("data_dir", ""))}
+
+    def load(self, params: Params, files: dict[str, Path]) -> None:
+        self.vocabulary = vocabulary.Vocabulary.read(files["vocabulary"])
+        self.max_copy_steps = positive(params, "max_copy_steps", 30, most=MAX_STEPS)
+        self.answer_vocab = VocabDict.__new__(VocabDict)  # MMF's view of the same words
+        self.answer_vocab.word_list = self.vocabulary.words
+        self.answer_vocab._build()
+
+    def get_true_vocab_size(self) -> int:
+        return len(self.vocabulary)
+
+    def get_vocab_size(self) -> int:
+        return len(self.vocabulary) + self.max_length
+
+    def __call__(self, item: Params) -> dict[str, Any]:
+        previous = torch.zeros(self.max_copy_steps, dtype=torch.long)
+        if not item.get("answers"):
+            return {"sampled_idx_seq": None, "train_prev_inds": previous}
+        lesson = targets.Lesson(item["answers"][0], [], self._tokens(item))
+        taught = targets.make_targets([lesson], self.vocabulary, self.max_copy_steps)
+        sources = targets.choose_sources(taught, taught.word_slots.any(1), len(self.vocabulary))
+        chosen = sources.chosen[0]
+        previous[: len(chosen)] = sources.previous[0]
+        scores = torch.zeros(self.max_copy_steps, self.get_vocab_size())
+        scores[torch.arange(len(chosen)), chosen] = 1
+        scores[0, sources.first[sources.first != self.PAD_IDX]] = 1
+        return {
+            "answers": item["answers"],
+            "answers_scores": scores,
+            "sampled_idx_seq": tuple(chosen[chosen != self.EOS_IDX].tolist()),
+            "train_prev_inds": previous,
+            "train_loss_mask": (torch.arange(self.max_copy_steps) < len(chosen)).float(),
+        }

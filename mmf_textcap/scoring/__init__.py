@@ -1,0 +1,1 @@
+"""Caption scores as pycocoevalcap computes them, without Java or torch."""

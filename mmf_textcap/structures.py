@@ -1,0 +1,113 @@
+"""The data that passes between folders. Importing it does not load torch.
+
+Tensor shapes, throughout the package:
+
+    B  images in a batch         d  hidden size
+    N  objects of an image       H  attention heads
+    M  OCR tokens of an image    S  prefix positions
+    T  decoding steps            V  vocabulary words
+    C  captions of an image      F  feature size
+
+N, M, T and C are the largest in the batch, not the configured limits. A packed tensor has no
+padding: `sum N` rows hold every image's objects in turn. Output index V + j copies OCR token j.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, Self
+
+if TYPE_CHECKING:
+    from numpy import ndarray
+    from torch import Tensor
+
+Box = tuple[float, float, float, float]  # x1, y1, x2, y2 as fractions of the image
+
+
+@dataclass(frozen=True, slots=True)
+class OcrToken:
+    text: str
+    box: Box | None = None
+    confidence: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """What a model sees of one image. Without features, class names stand in for objects."""
+
+    image_id: str
+    ocr: list[OcrToken]
+    class_names: list[str] = field(default_factory=list)
+    object_boxes: ndarray | None = None  # (N, 4)
+    object_features: ndarray | None = None  # (N, F)
+    ocr_features: ndarray | None = None  # (M or fewer, F)
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    text: str
+    ocr_index: int | None  # None for a vocabulary word
+
+
+@dataclass(frozen=True, slots=True)
+class Caption:
+    text: str
+    words: list[Word]
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    """What a data set offers. It sizes a network's inputs, and is stored with the weights."""
+
+    vocabulary_size: int
+    extractor: str  # what made the object and OCR features
+    object_size: int
+    ocr_appearance_size: int  # 0 without pixels
+    spelling_size: int  # word vector and PHOC
+    spelling_probe: list[float]  # tells one set of word vectors from another of its size
+    has_object_boxes: bool
+    has_ocr_boxes: bool
+    has_confidence: bool
+
+
+@dataclass(frozen=True)
+class TensorGroup:
+    """A dataclass of tensors that MMF and torch can move as one."""
+
+    def to(self, *args: Any, **kwargs: Any) -> Self:
+        return self._apply("to", *args, **kwargs)
+
+    def pin_memory(self) -> Self:
+        return self._apply("pin_memory")
+
+    def _apply(self, method: str, *args: Any, **kwargs: Any) -> Self:
+        names = [member.name for member in fields(self)]
+        return replace(
+            self, **{name: getattr(getattr(self, name), method)(*args, **kwargs) for name in names}
+        )
+
+
+@dataclass(frozen=True)
+class Batch(TensorGroup):
+    """Scenes as tensors. Boxes and confidences that the data lacks are zeros."""
+
+    object_mask: Tensor  # (B, N) bool
+    object_features: Tensor  # (sum N, F)
+    object_boxes: Tensor  # (sum N, 4)
+    ocr_mask: Tensor  # (B, M) bool; M >= 1
+    ocr_spelling: Tensor  # (sum M, spelling size)
+    ocr_features: Tensor  # (sum M, F)
+    ocr_boxes: Tensor  # (sum M, 4)
+    ocr_confidence: Tensor  # (sum M, 1)
+    ocr_word_ids: Tensor  # (B, M) the lowest output index that spells the same word
+
+
+@dataclass(frozen=True)
+class Targets(TensorGroup):
+    """One caption to learn per image, and the OCR tokens that all its captions mention."""
+
+    step_mask: Tensor  # (B, T) bool
+    word_ids: Tensor  # (B, T) vocabulary index, or <unk>; ends with </s>
+    word_slots: Tensor  # (B, T, M) bool: OCR tokens that spell the word
+    draws: Tensor  # (B, T) in [0, 1): picks each word's source
+    mentions: Tensor  # (B, C, M) bool

@@ -1,0 +1,1 @@
+"""Words: tokenising, the vocabulary, word vectors, PHOC and training targets."""

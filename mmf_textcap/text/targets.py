@@ -1,0 +1,96 @@
+"""Training targets: where each word of a caption can come from, and the choice among sources."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from mmf_textcap.structures import Targets
+from mmf_textcap.text.tokens import split_caption
+from mmf_textcap.text.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One caption to learn."""
+
+    caption: str
+    references: Sequence[str]  # all captions of the image
+    ocr_words: Sequence[str]  # normalised
+
+
+@dataclass(frozen=True)
+class Sources:
+    """A caption as output indices."""
+
+    previous: Tensor  # (B, T) the decoder's inputs
+    chosen: Tensor  # (B, T) the index to predict
+    first: Tensor  # (B, 1 + M) all right answers at step 0, PAD elsewhere
+
+
+def make_targets(lessons: Sequence[Lesson], vocabulary: Vocabulary, max_steps: int) -> Targets:
+    captions = [[*split_caption(lesson.caption), "</s>"][:max_steps] for lesson in lessons]
+    size, steps = len(lessons), max(map(len, captions))
+    slots = max(1, *(len(lesson.ocr_words) for lesson in lessons))
+    references = max(1, *(len(lesson.references) for lesson in lessons))
+
+    word_ids = np.full((size, steps), PAD)
+    word_slots = np.zeros((size, steps, slots), bool)
+    mentions = np.zeros((size, references, slots), bool)
+    for row, (lesson, words) in enumerate(zip(lessons, captions, strict=True)):
+        word_ids[row, : len(words)] = [vocabulary.ids.get(word, UNKNOWN) for word in words]
+        word_slots[row, : len(words), : len(lesson.ocr_words)] = [
+            [word == token for token in lesson.ocr_words] for word in words
+        ]
+        for column, reference in enumerate(lesson.references):
+            written = set(split_caption(reference))
+            mentions[row, column, : len(lesson.ocr_words)] = [
+                token in written for token in lesson.ocr_words
+            ]
+    word_slots[word_ids == END] = False  # a sign that reads "</s>" does not end a caption
+    return Targets(
+        step_mask=torch.from_numpy(word_ids != PAD),
+        word_ids=torch.from_numpy(word_ids),
+        word_slots=torch.from_numpy(word_slots),
+        draws=torch.rand(size, steps),
+        mentions=torch.from_numpy(mentions),
+    )
+
+
+def choose_sources(targets: Targets, copyable: Tensor, vocabulary_size: int) -> Sources:
+    """Draw each word uniformly from its vocabulary entry and its `copyable` (B, M) OCR tokens."""
+    slots = targets.word_slots & copyable[:, None]
+    from_vocabulary = (targets.word_ids != UNKNOWN) | ~slots.any(-1)
+    possible = torch.cat([from_vocabulary[..., None], slots], -1)  # (B, T, 1 + M)
+    copies = vocabulary_size + torch.arange(slots.size(-1), device=slots.device)
+    indices = torch.cat([targets.word_ids[..., None], copies.expand_as(slots)], -1)
+
+    rank = possible.cumsum(-1)
+    drawn = (rank <= targets.draws[..., None] * rank[..., -1:]).sum(-1, keepdim=True)
+    chosen = indices.gather(-1, drawn).squeeze(-1)
+    return _sources(chosen, indices[:, 0].masked_fill(~possible[:, 0], PAD))
+
+
+def without_copies(sources: Sources, vocabulary_size: int) -> Sources:
+    """The same caption with `<unk>` for each copied word: the target of a draft."""
+    chosen = sources.chosen.masked_fill(sources.chosen >= vocabulary_size, UNKNOWN)
+    return _sources(chosen, chosen[:, :1])
+
+
+def _sources(chosen: Tensor, first: Tensor) -> Sources:
+    return Sources(F.pad(chosen[:, :-1], (1, 0), value=START), chosen, first)
+
+
+def anchor_labels(mentions: Tensor) -> Tensor:
+    """(B, M) bool: the first token that most captions mention; none where no caption reads."""
+    counts = mentions.sum(1)
+    return F.one_hot(counts.argmax(-1), counts.size(-1)).bool() & (counts > 0)
+
+
+def graph_labels(mentions: Tensor, anchor: Tensor) -> Tensor:
+    """(B, M) bool: the tokens that share a caption with the `anchor`, a (B, M) one-hot mask."""
+    with_anchor = (mentions & anchor[:, None]).any(-1, keepdim=True)  # (B, C, 1)
+    return (mentions & with_anchor).any(1) | anchor

@@ -1,0 +1,36 @@
+"""Splits text into words as M4C-Captioner does, and joins words into readable text."""
+
+import re
+from collections.abc import Iterable
+
+_SEPARATORS = re.compile(r"(\W+)")
+# Each match is a space that splitting added; `join_words` removes it.
+_SPLIT_SPACES = re.compile(
+    r"""
+      (?<=\w)\ (?=['\u2019]\ ?(?:s|t|d|m|ll|re|ve)\b)    # joe ' s
+    | (?<=['\u2019])\ (?=(?:s|t|d|m|ll|re|ve)\b)
+    | (?<=\w)\ (?=[-/]\ \w) | (?<=\w\ [-/])\ (?=\w)      # coca - cola
+    | (?<=\d\ :)\ (?=\d)                                 # 10 : 30
+    | (?<=[(\[$\#\u00a3\u20ac])\ (?=\w)                  # $ 5
+    | \ (?=[)\]%!:;](?:\ |$))                            # 5 %
+    """,
+    re.VERBOSE,
+)
+_SPACED_QUOTES = re.compile(r"""(?<!\S)(["']) (.+?) \1(?!\S)""")
+
+
+def normalise_ocr(token: str) -> str:
+    """The form in which an OCR token is embedded, matched and copied."""
+    return token.lower().replace(",", "").replace("?", "").replace("'s", " 's").strip()
+
+
+def split_caption(caption: str) -> list[str]:
+    """`Joe's 3.50` gives joe, ', s, 350."""
+    pieces = _SEPARATORS.split(normalise_ocr(caption).replace(".", ""))
+    # Runs of white space become one space, so that every word fits on a line of the vocabulary.
+    return [" ".join(piece.split()) for piece in pieces if piece.strip()]
+
+
+def join_words(words: Iterable[str]) -> str:
+    text = " ".join(" ".join(words).split())
+    return _SPACED_QUOTES.sub(r"\1\2\1", _SPLIT_SPACES.sub("", text))

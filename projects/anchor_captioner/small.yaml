@@ -1,0 +1,10 @@
+# A small Anchor-Captioner on your own data: add dataset_config.ocr_captions.root=DIR.
+includes:
+  - ../../configs/recipes/small.yaml
+
+model: anchor_captioner
+model_config:
+  anchor_captioner:
+    transformer: {hidden_size: 128, layers: 2, heads: 4, feed_forward_size: 256, dropout: 0.1}
+    fc7_size: 0
+    fusion_layers: 2

@@ -1,0 +1,10 @@
+# A small L-CNMT on the built-in scenes.
+includes:
+  - ../../configs/recipes/demo.yaml
+
+model: l_cnmt
+model_config:
+  l_cnmt:
+    transformer: {hidden_size: 128, layers: 2, heads: 4, feed_forward_size: 256, dropout: 0.0}
+    fc7_size: 0
+    text_encoder: null

@@ -1,0 +1,11 @@
+# A small L-CNMT on your own data: add dataset_config.ocr_captions.root=DIR.
+includes:
+  - ../../configs/recipes/small.yaml
+
+model: l_cnmt
+model_config:
+  l_cnmt:
+    transformer: {hidden_size: 128, layers: 2, heads: 4, feed_forward_size: 256, dropout: 0.1}
+    fc7_size: 0
+    text_encoder: null
+    confidence: if_present
