@@ -1,8 +1,10 @@
 # L-CNMT at the paper's size.
 model_config:
   l_cnmt:
+    model: l_cnmt
     transformer: {hidden_size: 768, layers: 4, heads: 12, feed_forward_size: 3072, dropout: 0.1}
     fc7_size: 2048  # outputs of the detector's fine-tuned layer; 0 for none
+    initial_word_score: 0.0  # about -log(vocabulary size) spares a short run from unlearning 0.5
     finetune_lr_scale: 0.1  # for fc7 and any text encoder
     text_encoder:  # reads the empty question; null for none
       pretrained: distilbert/distilbert-base-cased  # a BERT or DistilBERT name or folder, or null
@@ -17,5 +19,6 @@ model_config:
     decoding:
       repetition_mask: word  # none; word bans every source of a used word; index only the one used
       common_words: [a, the, "on", of, with, is, and, in, that, it, to, '"', says, an, has, for, sign]
+      copy_unknown: false  # give the score of <unk>, which is never written, to the best OCR token
     losses:
       - type: caption_bce

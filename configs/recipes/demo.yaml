@@ -9,14 +9,14 @@ dataset_config:
 
 optimizer:
   type: Adam
-  params: {lr: 2.0e-3, foreach: true}
+  params: {lr: 1.0e-3, foreach: true}
 
 training:
   seed: 1
   batch_size: 32
   num_workers: 0
-  max_updates: 1500
+  max_updates: 2000
   warmup_iterations: 100
-  lr_steps: [1200]
+  lr_steps: [1700]
   evaluation_interval: 500
   checkpoint_interval: 500

@@ -5,8 +5,8 @@ includes:
 datasets: ocr_captions
 
 optimizer:
-  type: Adam
-  params: {lr: 1.0e-3, foreach: true}
+  type: AdamW
+  params: {lr: 1.0e-3, weight_decay: 0.5, foreach: true}
 
 training:
   seed: 1

@@ -20,7 +20,14 @@ from mmf_textcap.text.vocabulary import Vocabulary
 FORMAT_VERSION = 1
 DESCRIPTION_KEY = "_extra_state"  # torch's name for a module's plain data
 # Settings that trained weights do not depend on.
-_FREE_SETTINGS = ("dropout", "pretrained", "confidence", "has_confidence")
+_FREE_SETTINGS = (
+    "dropout",
+    "initial_word_score",
+    "training_graph",
+    "pretrained",
+    "confidence",
+    "has_confidence",
+)
 
 
 def describe(

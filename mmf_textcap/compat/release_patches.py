@@ -7,18 +7,25 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
+from mmf.common.registry import registry
 from mmf.datasets.databases.readers import feature_readers
 from mmf.utils import checkpoint, configuration, logger
 from omegaconf import DictConfig, OmegaConf
 
 from mmf_textcap.data.stores import shared_lmdb
+from mmf_textcap.errors import InputError
 from mmf_textcap.resources import shipped
+
+_mmf_load_yaml = configuration.load_yaml
+_mmf_build_model_config = configuration.Configuration._build_model_config
 
 
 def apply() -> None:
     configuration.get_default_config_path = lambda: str(shipped("configs/defaults.yaml"))
     configuration.Configuration._register_resolvers = _register_resolvers
     configuration.Configuration._build_opt_list = _build_opt_list
+    configuration.Configuration._build_model_config = _build_model_config
+    configuration.load_yaml = _load_yaml
     checkpoint.Checkpoint.save_config = _save_config
     logger.collections = collections.abc
     feature_readers.lmdb = SimpleNamespace(open=lambda path, **_: shared_lmdb(path))
@@ -40,6 +47,21 @@ def _build_opt_list(self: Any, opts: list[str]) -> DictConfig:
     """MMF expects None for these keys when they are missing."""
     absent = [f"{key}=null" for key in ("config", "model", "dataset", "datasets")]
     return OmegaConf.from_dotlist(absent + self._convert_to_dot_list(opts))
+
+
+def _build_model_config(self: Any, opts: DictConfig) -> DictConfig:
+    known = registry.mapping["model_name_mapping"]
+    if opts.model not in known:  # MMF would warn, and crash later
+        raise InputError(f"There is no model {opts.model}. Known: {', '.join(sorted(known))}.")
+    return _mmf_build_model_config(self, opts)
+
+
+def _load_yaml(path: str) -> DictConfig:
+    """The release lacks the default files of its models, data sets and zoo: they count as empty."""
+    is_default = path.startswith(("configs/models/", "configs/datasets/", "configs/zoo/"))
+    if is_default and not Path(configuration.get_absolute_path(path)).exists():
+        return OmegaConf.create()
+    return _mmf_load_yaml(path)
 
 
 def _save_config(self: Any) -> None:

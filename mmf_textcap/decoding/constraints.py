@@ -6,6 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from mmf_textcap.networks.packing import MASKED
 from mmf_textcap.text.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 
 
@@ -15,6 +16,7 @@ class DecodingConfig:
 
     repetition_mask: Literal["none", "word", "index"]
     common_words: list[str]
+    copy_unknown: bool
 
 
 class Constraints:
@@ -22,6 +24,7 @@ class Constraints:
 
     def __init__(self, config: DecodingConfig, vocabulary: Vocabulary) -> None:
         self.mode = config.repetition_mask
+        self.copies_unknown = config.copy_unknown
         self.vocabulary_size = len(vocabulary)
         ids = vocabulary.ids
         self.common = torch.tensor(
@@ -43,4 +46,13 @@ class Constraints:
             banned &= ~is_common[word_ids]
         banned[:, [PAD, START, UNKNOWN]] = True
         banned[:, END] = written.size(1) == 0
-        return scores.masked_fill(banned, -torch.inf)
+        allowed = scores.masked_fill(banned, -torch.inf)
+        if self.copies_unknown:
+            _raise_best_copy(allowed[:, self.vocabulary_size :], scores[:, UNKNOWN, None])
+        return allowed
+
+
+def _raise_best_copy(copy_scores: Tensor, unknown_score: Tensor) -> None:
+    """Where the model expects a word that it cannot name, its best OCR token stands in."""
+    best, slot = copy_scores.max(-1, keepdim=True)
+    copy_scores.scatter_(1, slot, torch.where(best > MASKED / 2, best.maximum(unknown_score), best))

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from mmf_textcap.networks.config import AnchorConfig
 from mmf_textcap.networks.embeddings import PreviousWords, SceneEmbedding
 from mmf_textcap.networks.losses import TeacherForced, TokenScores, WordScores
+from mmf_textcap.networks.outputs import Pointer, word_classifier
 from mmf_textcap.networks.packing import Packing
-from mmf_textcap.networks.pointer import Pointer
 from mmf_textcap.networks.proposal import AnchorProposal, Graph
 from mmf_textcap.networks.transformer import (
     LAYER_NORM_EPS,
@@ -46,6 +46,7 @@ class AnchorNetwork(nn.Module):
         super().__init__()
         transformer, size = config.transformer, config.transformer.hidden_size
         self.separate_streams = config.streams == "separate"
+        self.teaches_graph = config.training_graph == "caption"
         self.scene = SceneEmbedding(config, inputs)
         self.fusion = PrefixTransformer(replace(transformer, layers=config.fusion_layers))
         self.proposal = AnchorProposal(size)
@@ -54,15 +55,21 @@ class AnchorNetwork(nn.Module):
         self.graph_norm = nn.LayerNorm(size, LAYER_NORM_EPS)
         self.text_words = PreviousWords(transformer)
         self.text_captioner = PrefixTransformer(transformer)
-        self.classifier = nn.Linear(size, inputs.vocabulary_size)  # shared by both captioners
+        self.classifier = word_classifier(
+            config, inputs.vocabulary_size
+        )  # shared by both captioners
         self.pointer = Pointer(size)
 
-    def prefill(self, batch: Batch) -> AnchorState:
+    def forward(self, batch: Batch, targets: Targets) -> TeacherForced:
+        teacher = targets if self.teaches_graph else None
+        return self.teacher_force(self.prefill(batch, teacher), targets)
+
+    def prefill(self, batch: Batch, teacher: Targets | None = None) -> AnchorState:
         mask = torch.cat([batch.object_mask, batch.ocr_mask], 1)
         fused, _ = self.fusion.encode(torch.cat(self.scene(batch), 1), mask)
         objects, tokens = fused.split([batch.object_mask.size(1), batch.ocr_mask.size(1)], 1)
         confidence = Packing(batch.ocr_mask).pad(batch.ocr_confidence).squeeze(-1)
-        graph = self.proposal(tokens, batch.ocr_mask, confidence)
+        graph = self.proposal(tokens, batch.ocr_mask, confidence, teacher)
 
         _, visual_prefix = self.visual_captioner.encode(objects, batch.object_mask, objects.size(1))
         updated, text_prefix = self.text_captioner.encode(

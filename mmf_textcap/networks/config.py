@@ -35,6 +35,7 @@ class TextEncoderConfig(TransformerConfig):
 class NetworkConfig:
     transformer: TransformerConfig
     fc7_size: int
+    initial_word_score: float
     confidence: Literal["required", "if_present", "never"]
 
 
@@ -47,4 +48,5 @@ class M4CConfig(NetworkConfig):
 @dataclass(frozen=True)
 class AnchorConfig(NetworkConfig):
     fusion_layers: int
+    training_graph: Literal["predicted", "caption"]
     streams: Literal["shared", "separate"]

@@ -85,7 +85,7 @@ class PreviousWords(nn.Module):
         self.ocr_norm = nn.LayerNorm(size, LAYER_NORM_EPS)
         self.step_norm = nn.LayerNorm(size, LAYER_NORM_EPS)
         self.dropout = nn.Dropout(config.dropout)
-        self.apply(initialise_like_bert)
+        initialise_like_bert(self, size)
 
     def forward(
         self, previous: Tensor, packing: Packing, first_step: int, words: Tensor, ocr: Tensor
@@ -114,7 +114,7 @@ class EmptyQuestion(nn.Module):
         self.token_type = nn.Embedding(1, size) if config.token_types else None
         self.norm = nn.LayerNorm(size, LAYER_NORM_EPS)
         self.dropout = nn.Dropout(config.dropout)
-        self.apply(initialise_like_bert)
+        initialise_like_bert(self, size)
         self.transformer = PrefixTransformer(config)
         self.projection = nn.Linear(size, output_size) if size != output_size else nn.Identity()
 

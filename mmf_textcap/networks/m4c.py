@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from mmf_textcap.networks.config import M4CConfig
 from mmf_textcap.networks.embeddings import EmptyQuestion, PreviousWords, SceneEmbedding
 from mmf_textcap.networks.losses import TeacherForced, WordScores
+from mmf_textcap.networks.outputs import Pointer, merge_scores, word_classifier
 from mmf_textcap.networks.packing import Packing
-from mmf_textcap.networks.pointer import Pointer, merge_scores
 from mmf_textcap.networks.transformer import Past, Prefix, PrefixTransformer, steps_done
 from mmf_textcap.structures import Batch, InputSpec, Targets
 from mmf_textcap.text.targets import choose_sources
@@ -36,8 +36,11 @@ class M4CNetwork(nn.Module):
         self.scene = SceneEmbedding(config, inputs)
         self.previous_words = PreviousWords(config.transformer)
         self.transformer = PrefixTransformer(config.transformer)
-        self.classifier = nn.Linear(size, inputs.vocabulary_size)
+        self.classifier = word_classifier(config, inputs.vocabulary_size)
         self.pointer = Pointer(size)
+
+    def forward(self, batch: Batch, targets: Targets) -> TeacherForced:
+        return self.teacher_force(self.prefill(batch), targets)
 
     def prefill(self, batch: Batch) -> M4CState:
         objects, ocr = self.scene(batch)

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmf_textcap.networks.packing import MASKED
+from mmf_textcap.structures import Targets
+from mmf_textcap.text.targets import anchor_labels, graph_labels
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,18 @@ class AnchorProposal(nn.Module):
         self.reader = nn.GRU(size, size, batch_first=True)
         self.member_score = nn.Linear(size, 1)
 
-    def forward(self, tokens: Tensor, mask: Tensor, confidence: Tensor) -> Graph:
-        """The graph around the best anchor among `tokens` (B, M, d); the others are (B, M)."""
+    def forward(
+        self, tokens: Tensor, mask: Tensor, confidence: Tensor, teacher: Targets | None = None
+    ) -> Graph:
+        """The graph around the best anchor among `tokens` (B, M, d); the others are (B, M).
+
+        With a `teacher`, it is instead the true graph of a token that its caption mentions.
+        """
         anchor_scores = self.anchor_score(tokens).squeeze(-1).masked_fill(~mask, MASKED)
         anchor = F.one_hot(anchor_scores.argmax(-1), mask.size(1)).bool() & mask
+        if teacher:
+            taught = anchor_labels(teacher.mentions, among=teacher.word_slots.any(1))
+            anchor = torch.where(taught.any(-1, keepdim=True), taught, anchor)
         anchor_vector = (tokens * anchor[..., None]).sum(1)
 
         # Surest tokens first. Ties keep their order, and padding comes last, where it is inert.
@@ -37,6 +47,7 @@ class AnchorProposal(nn.Module):
         read = read.take_along_dim(order.argsort(1)[..., None], 1)
 
         member_scores = self.member_score(read).squeeze(-1)
-        members = ((member_scores > 0) & mask) | anchor
+        members = graph_labels(teacher.mentions, anchor) if teacher else member_scores > 0
+        members = (members & mask) | anchor
         vectors = torch.where(anchor[..., None], tokens, read)
         return Graph(anchor_scores, anchor, member_scores, members, vectors)

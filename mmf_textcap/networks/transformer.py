@@ -77,7 +77,7 @@ class PrefixTransformer(nn.Module):
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.layers))
-        self.apply(initialise_like_bert)
+        initialise_like_bert(self, config.hidden_size)
 
     def _layers(self) -> list[Layer]:
         return [layer for layer in self.layers if isinstance(layer, Layer)]
@@ -119,8 +119,10 @@ def steps_done(past: Past) -> int:
     return past[0].size(3) if past else 0
 
 
-def initialise_like_bert(module: nn.Module) -> None:
-    if isinstance(module, nn.Linear | nn.Embedding):
-        nn.init.normal_(module.weight, std=0.02)
-    if isinstance(module, nn.Linear):
-        nn.init.zeros_(module.bias)
+def initialise_like_bert(network: nn.Module, hidden_size: int) -> None:
+    """N(0, 0.02) at BERT's size, and as much wider in a narrow network as keeps the same gain."""
+    for module in network.modules():
+        if isinstance(module, nn.Linear | nn.Embedding):
+            nn.init.normal_(module.weight, std=0.02 * (768 / hidden_size) ** 0.5)
+        if isinstance(module, nn.Linear):
+            nn.init.zeros_(module.bias)

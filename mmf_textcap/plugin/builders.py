@@ -75,7 +75,7 @@ class CaptionBuilder(BaseDatasetBuilder):
     def update_registry_for_model(self, config: DictConfig) -> None:
         """Models look up the registered data sets instead."""
 
-    def _processors(self, config: DictConfig) -> Iterator[tuple[str, type, DictConfig]]:
+    def _processors(self, config: DictConfig) -> Iterator[tuple[str, type, Any]]:
         chosen = {role: node for role, node in config.processors.items() if node}
         if vectors := config.get("word_vectors"):
             is_fasttext = str(vectors).lower().endswith(".bin")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import yaml
+from mmf.common.registry import registry
 from mmf.utils.configuration import Configuration
 from mmf.utils.general import get_mmf_root
 from omegaconf import DictConfig, ListConfig, OmegaConf
@@ -74,14 +75,8 @@ class Experiment(Configuration):
             self._default_config, self._build_model_config(opts), self._build_dataset_config(opts)
         )
         for key, value in _leaves(cast(Any, OmegaConf.to_container(self._settings))):
-            section = key.split(".")[:2]
-            if (
-                section[0] in ("model_config", "dataset_config")
-                and section[-1] not in (known[section[0]])
-            ):
-                if not get_close_matches(section[-1], [opts.model, opts.datasets], cutoff=0.8):
-                    continue  # settings for a model or data set that this run does not use
-            _check(known, key, value, self._overrides["config"])
+            if not _is_for_another(key, [opts.model, opts.datasets]):
+                _check(known, key, value, self._overrides["config"])
         return self._settings
 
     def _merge_with_dotlist(self, config: DictConfig, _: Sequence[str]) -> DictConfig:
@@ -94,6 +89,13 @@ class Experiment(Configuration):
                 reason = str(error).splitlines()[0]
                 raise InputError(f"Cannot set {key}={text}: {reason}. Check the value.") from None
         return config
+
+
+def _is_for_another(key: str, in_use: list[str]) -> bool:
+    """Whether the key belongs to a registered model or data set that this run does not use."""
+    section, name, *_ = [*key.split("."), ""]
+    find = {"model_config": registry.get_model_class, "dataset_config": registry.get_builder_class}
+    return section in find and name not in in_use and find[section](name) is not None
 
 
 def _raw(config: Any, key: str) -> Any:

@@ -24,24 +24,24 @@ class _Loss(nn.Module):
             raise InputError(
                 f"{self.PART}_bce is a loss of anchor_captioner. Remove it from losses."
             )
-        return self.weight * type(self).FUNCTION(part)
+        return self.weight * self.FUNCTION(part)
 
 
 @registry.register_loss("caption_bce")
 class CaptionLoss(_Loss):
-    PART, FUNCTION = "caption", losses.word_loss
+    PART, FUNCTION = "caption", staticmethod(losses.word_loss)
 
 
 @registry.register_loss("draft_bce")
 class DraftLoss(_Loss):
-    PART, FUNCTION = "draft", losses.word_loss
+    PART, FUNCTION = "draft", staticmethod(losses.word_loss)
 
 
 @registry.register_loss("anchor_bce")
 class AnchorLoss(_Loss):
-    PART, FUNCTION = "anchor", losses.anchor_loss
+    PART, FUNCTION = "anchor", staticmethod(losses.anchor_loss)
 
 
 @registry.register_loss("graph_bce")
 class GraphLoss(_Loss):
-    PART, FUNCTION = "graph", losses.graph_loss
+    PART, FUNCTION = "graph", staticmethod(losses.graph_loss)

@@ -59,20 +59,18 @@ class CaptionModel(BaseModel):
 
     def forward(self, sample_list: Any) -> dict[str, Any]:
         """Teacher-forced scores where there are targets, and captions when evaluating."""
-        self.is_trained |= self.training
+        batch = sample_list["batch"]
+        if self.training:
+            self.is_trained = True
+            return {"teacher_forced": self.network(batch, sample_list["targets"])}
         if not self.is_trained:
             raise InputError(f"{self.NAME} has no trained weights. Set checkpoint.resume_file.")
-        batch = sample_list["batch"]
         state: Any = self.network.prefill(batch)
         output: dict[str, Any] = {}
-        if "targets" in sample_list:
+        if "targets" in sample_list:  # the validation loss shares the captions' encoding
             output["teacher_forced"] = self.network.teacher_force(state, sample_list["targets"])
-        if not self.training:
-            decoded = greedy(
-                self.network, state, batch.ocr_word_ids, self.constraints, self.max_steps
-            )
-            output.update(indices=decoded.indices, scores=decoded.scores)
-        return output
+        decoded = greedy(self.network, state, batch.ocr_word_ids, self.constraints, self.max_steps)
+        return {**output, "indices": decoded.indices, "scores": decoded.scores}
 
     def get_optimizer_parameters(self, config: DictConfig) -> list[dict[str, Any]]:
         slow = [parameter for module in self.finetuned for parameter in module.parameters()]

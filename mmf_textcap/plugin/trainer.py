@@ -1,5 +1,6 @@
 """Our default trainer: MMF's, with its update loop and its predicting replaced."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from itertools import islice
@@ -35,6 +36,13 @@ class TextcapTrainer(BaseTrainer):
             self.device = torch.device("cpu")
             registry.register("current_device", self.device)
 
+    def load_extras(self) -> None:
+        super().load_extras()
+        if self.config.checkpoint.reset.all:  # MMF would keep the other run's score as one to beat
+            stopping = self.early_stopping
+            stopping.best_monitored_value = math.inf if stopping.minimize else -math.inf
+            stopping.best_monitored_iteration = 0
+
     def parallelize_model(self) -> None:
         """One device: DataParallel cannot split a packed batch."""
 
@@ -49,8 +57,8 @@ class TextcapTrainer(BaseTrainer):
             self.max_updates = -(-batches // training.update_frequency)
         if self.num_updates >= self.max_updates:
             raise InputError(
-                f"The checkpoint already has {self.num_updates} updates. Raise "
-                "training.max_updates, or set checkpoint.reset.all=true to count from zero."
+                f"The run in {self.config.env.save_dir} already has {self.num_updates} updates. "
+                "Raise training.max_updates to continue it."
             )
         self.model.vocabulary.write(Path(self.config.env.save_dir, VOCABULARY))
         self.model.train()

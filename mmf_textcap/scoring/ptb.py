@@ -18,7 +18,7 @@ _TOKENS = [
         r"@[a-z_]\w*|#[a-z]+|#+|\*+|_+",
         r"[a-z]*[a-mo-z](?=n't)|n't",
         _CLITIC,
-        r"'n'|'(?:n|em|till?|cause|[2-9]0s)\b|'\d\d(?=\s|$)",
+        r"'n'|'n(?=\s|$)|'(?:em|till?|cause|[2-9]0s)\b|'\d\d(?=\s|$)",
         r"[^\W\d_]+[aeiouy]'[aeiou][^\W\d_]*",
         r"[^\W\d_][^\W_]*(?:[.!?][^\W\d_][^\W_]*)+",
         rf"(?:{_ABBREVIATIONS})\.|[a-z](?:\.[a-z])*\.|(?:no|fig|art)\.(?=\s?\d)",

@@ -84,9 +84,9 @@ def _sources(chosen: Tensor, first: Tensor) -> Sources:
     return Sources(F.pad(chosen[:, :-1], (1, 0), value=START), chosen, first)
 
 
-def anchor_labels(mentions: Tensor) -> Tensor:
+def anchor_labels(mentions: Tensor, among: Tensor | bool = True) -> Tensor:
     """(B, M) bool: the first token that most captions mention; none where no caption reads."""
-    counts = mentions.sum(1)
+    counts = mentions.sum(1) * among
     return F.one_hot(counts.argmax(-1), counts.size(-1)).bool() & (counts > 0)
 
 

@@ -12,8 +12,9 @@ from mmf_textcap.structures import OcrToken
 
 WIDTH, HEIGHT = 480, 320
 # Outlines and the area for text, as fractions of a thing's box.
-_OUTLINES = {
-    "bottle": [(0.35, 0), (0.65, 0), (0.65, 0.2), (1, 0.38), (1, 1), (0, 1), (0, 0.38), (0.35, 0.2)],
+_OUTLINES: dict[str, list[tuple[float, float]]] = {
+    "bottle": [(0.35, 0), (0.65, 0), (0.65, 0.2), (1, 0.38), (1, 1), (0, 1), (0, 0.38),
+               (0.35, 0.2)],
     "book": [(0.08, 0), (1, 0), (1, 0.95), (0.92, 1), (0, 1), (0, 0.05)],
     "sign": [(0, 0), (1, 0), (1, 0.5), (0.55, 0.5), (0.55, 1), (0.45, 1), (0.45, 0.5), (0, 0.5)],
     "box": [(0.2, 0), (0.8, 0), (1, 0.22), (1, 1), (0, 1), (0, 0.22)],

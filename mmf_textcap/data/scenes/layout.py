@@ -47,7 +47,7 @@ def invent_scene(rng: random.Random, split: str) -> list[Thing]:
     labelled = rng.sample(sorted(LABELLED), rng.choice([2, 2, 3]))
     kinds = labelled + rng.sample(sorted(PLAIN), rng.randint(1, PLACES - len(labelled)))
     colours, places = rng.sample(sorted(COLOURS), len(kinds)), rng.sample(range(PLACES), len(kinds))
-    things = []
+    things: list[Thing] = []
     for kind, colour, place in zip(kinds, colours, places, strict=True):
         scale = rng.uniform(0.7, 0.8) if things else rng.uniform(0.95, 1)
         width, height = (scale * side for side in (LABELLED | PLAIN)[kind])

@@ -1,9 +1,16 @@
-"""Scores for copying OCR tokens."""
+"""The output scores: of vocabulary words, and of copying OCR tokens."""
 
 import torch
 from torch import Tensor, nn
 
+from mmf_textcap.networks.config import NetworkConfig
 from mmf_textcap.networks.packing import MASKED, Packing
+
+
+def word_classifier(config: NetworkConfig, vocabulary_size: int) -> nn.Linear:
+    classifier = nn.Linear(config.transformer.hidden_size, vocabulary_size)
+    classifier.bias.data += config.initial_word_score
+    return classifier
 
 
 class Pointer(nn.Module):
