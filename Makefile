@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+DEV_INSTALLED := .venv/.dev-installed
+DEMO := config=projects/anchor_captioner/demo.yaml env.save_dir=save/demo
+
+.PHONY: demo test bench quality
+
+demo: $(INSTALLED)
+	rm -rf save/demo
+	$(BIN)/mmf_run $(DEMO)
+	$(BIN)/mmf_predict $(DEMO) run_type=val
+
+test: $(DEV_INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.speed
+
+quality: $(INSTALLED)
+	$(BIN)/python -m benchmarks.quality
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+$(INSTALLED): pyproject.toml setup.py | $(BIN)/pip
+	$(BIN)/pip install --editable .
+	touch $@
+
+# Tests run on the pinned versions.
+$(DEV_INSTALLED): pyproject.toml setup.py constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
+	touch $@ $(INSTALLED)

@@ -1,0 +1,39 @@
+"""Random features in the shapes of TextCaps', for work whose cost does not depend on values."""
+
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from benchmarks.peer import FC6_SIZE, OBJECTS, OCR_SLOTS, PHOC_SIZE, STEPS, WORD_SIZE
+from mmf_textcap.data.batching import Batcher, Limits
+from mmf_textcap.structures import OcrToken, Scene
+from mmf_textcap.text.phoc import phoc
+from mmf_textcap.text.vocabulary import Vocabulary
+
+
+def random_scene(
+    image_id: str, words: Sequence[str], objects: int = OBJECTS, size: int = FC6_SIZE
+) -> Scene:
+    rng = np.random.default_rng(zlib.crc32(image_id.encode()))
+    return Scene(
+        image_id,
+        [OcrToken(word, tuple(rng.random(4).tolist()), rng.random()) for word in words],
+        object_boxes=rng.random((objects, 4), np.float32),
+        object_features=rng.standard_normal((objects, size), np.float32).clip(0),
+        ocr_features=rng.standard_normal((len(words), size), np.float32).clip(0),
+    )
+
+
+def word_vectors(words: Sequence[str]) -> torch.Tensor:
+    rows = [np.random.default_rng(zlib.crc32(w.encode())).normal(size=WORD_SIZE) for w in words]
+    return torch.tensor(np.array(rows, np.float32).reshape(-1, WORD_SIZE))
+
+
+def phocs(words: Sequence[str]) -> torch.Tensor:
+    return torch.tensor(np.array([phoc(word) for word in words], np.float32).reshape(-1, PHOC_SIZE))
+
+
+def paper_batcher(vocabulary: Vocabulary) -> Batcher:
+    return Batcher(vocabulary, [word_vectors, phocs], Limits(OBJECTS, OCR_SLOTS, STEPS))

@@ -1,0 +1,44 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from benchmarks import shared_data
+from tests.mirror import Mirror
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+NO_SERVER = "http://127.0.0.1:9"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated(tmp_path_factory):
+    """No test touches the user's cache or a real data host."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("MMF_")]:
+            patch.delenv(name)
+        patch.setenv("MMF_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("MMF_TEXTCAP_MIRROR", NO_SERVER)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _fresh(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def data() -> Path:
+    if not shared_data.FOLDER.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(shared_data.MISSING)
+    return shared_data.FOLDER
+
+
+@pytest.fixture
+def mirror(monkeypatch):
+    with Mirror() as server:
+        monkeypatch.setenv("MMF_TEXTCAP_MIRROR", server.address)
+        yield server
