@@ -38,11 +38,11 @@ def make_talkative(model: Any, batch: Batch, vocabulary: Vocabulary, mean_length
     # Random signs break the tie between a word's input and its own output row.
     signs = torch.randn(size).sign()
     mmt.encoder.layer[-1].output.LayerNorm.weight.copy_(signs)
-    model.ocr_ptr_net.key.weight *= 2
+    model.ocr_ptr_net.key.weight *= 5  # so that tokens are copied, and captions differ
     # The position embedding drifts along one direction, which the score of </s> reads.
     direction = torch.randn(size)
     positions = mmt.prev_pred_embeddings.position_embeddings.weight
-    positions += 0.002 * (torch.arange(len(positions))[:, None] - mean_length) * direction
+    positions += 0.001 * (torch.arange(len(positions))[:, None] - mean_length) * direction
     classifier.weight[END] = 0.015 * direction * signs
     classifier.bias[[PAD, START]] = -100
 

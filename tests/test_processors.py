@@ -13,6 +13,7 @@ import mmf_textcap
 from mmf_textcap.errors import InputError
 from mmf_textcap.text.vocabulary import SPECIALS
 from tests.commands import fresh_mmf
+from tests.conftest import NO_SERVER
 from tests.vector_files import write_fasttext, write_glove
 
 DISTILBERT = "distilbert/distilbert-base-cased"
@@ -95,6 +96,13 @@ def test_copy_caption_gives_mmfs_targets(caption):
     assert outcomes(ours) == outcomes(theirs)
     assert ours.get_vocab_size() == theirs.get_vocab_size()
     assert ours.answer_vocab.idx2word(5) == "beer"
+
+
+def test_an_unreachable_hub_gets_one_message_without_retries(monkeypatch, caplog):
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", NO_SERVER)
+    with pytest.raises(InputError, match=r"Cannot load not/cached.*give a folder"):
+        mmf_textcap.DistilBertTextProcessor(model_name="not/cached")
+    assert "Retrying" not in caplog.text
 
 
 def test_mmfs_own_names_keep_their_classes():

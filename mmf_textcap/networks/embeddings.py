@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmf_textcap.networks.config import NetworkConfig, TextEncoderConfig, TransformerConfig
+from mmf_textcap.networks.linear import Linear
 from mmf_textcap.networks.packing import Packing
 from mmf_textcap.networks.transformer import (
     LAYER_NORM_EPS,
@@ -19,7 +20,7 @@ MAX_STEPS = 100  # rows of the position table
 class Projection(nn.Module):
     def __init__(self, in_size: int, size: int) -> None:
         super().__init__()
-        self.linear = nn.Linear(in_size, size)
+        self.linear = Linear(in_size, size)
         self.norm = nn.LayerNorm(size)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -31,7 +32,7 @@ class Appearance(nn.Module):
 
     def __init__(self, feature_size: int, fc7_size: int) -> None:
         super().__init__()
-        self.fc7 = nn.Linear(feature_size, fc7_size) if fc7_size and feature_size else None
+        self.fc7 = Linear(feature_size, fc7_size) if fc7_size and feature_size else None
         self.size = fc7_size if self.fc7 else feature_size
 
     def forward(self, features: Tensor) -> Tensor:
@@ -116,7 +117,7 @@ class EmptyQuestion(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
         initialise_like_bert(self, size)
         self.transformer = PrefixTransformer(config)
-        self.projection = nn.Linear(size, output_size) if size != output_size else nn.Identity()
+        self.projection = Linear(size, output_size) if size != output_size else nn.Identity()
 
     def forward(self) -> Tensor:
         """(1, 2, d), shared by the whole batch."""

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from mmf_textcap.networks.config import NetworkConfig
+from mmf_textcap.networks.linear import Linear
 from mmf_textcap.networks.packing import MASKED, Packing
 
 
 def word_classifier(config: NetworkConfig, vocabulary_size: int) -> nn.Linear:
-    classifier = nn.Linear(config.transformer.hidden_size, vocabulary_size)
+    classifier = Linear(config.transformer.hidden_size, vocabulary_size)
     classifier.bias.data += config.initial_word_score
     return classifier
 
@@ -16,8 +17,8 @@ def word_classifier(config: NetworkConfig, vocabulary_size: int) -> nn.Linear:
 class Pointer(nn.Module):
     def __init__(self, size: int) -> None:
         super().__init__()
-        self.query = nn.Linear(size, size)
-        self.key = nn.Linear(size, size)
+        self.query = Linear(size, size)
+        self.key = Linear(size, size)
 
     def keys(self, tokens: Tensor, copyable: Tensor) -> Tensor:
         """(B, M, d), computed once per image."""

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmf_textcap.networks.config import TransformerConfig
+from mmf_textcap.networks.linear import Linear
 from mmf_textcap.networks.packing import Packing, padding_bias
 
 LAYER_NORM_EPS = 1e-12
@@ -31,12 +32,12 @@ class Layer(nn.Module):
         super().__init__()
         size = config.hidden_size
         self.heads, self.head_size = config.heads, size // config.heads
-        self.query = nn.Linear(size, size)
-        self.key_value = nn.Linear(size, 2 * size)
-        self.attention_output = nn.Linear(size, size)
+        self.query = Linear(size, size)
+        self.key_value = Linear(size, 2 * size)
+        self.attention_output = Linear(size, size)
         self.attention_norm = nn.LayerNorm(size, LAYER_NORM_EPS)
-        self.expand = nn.Linear(size, config.feed_forward_size)
-        self.contract = nn.Linear(config.feed_forward_size, size)
+        self.expand = Linear(size, config.feed_forward_size)
+        self.contract = Linear(config.feed_forward_size, size)
         self.output_norm = nn.LayerNorm(size, LAYER_NORM_EPS)
         self.dropout = nn.Dropout(config.dropout)
 

@@ -5,8 +5,11 @@ includes:
 model: anchor_captioner
 model_config:
   anchor_captioner:
-    transformer: {hidden_size: 128, layers: 2, heads: 4, feed_forward_size: 256, dropout: 0.2}
+    transformer: {hidden_size: 64, layers: 2, heads: 4, feed_forward_size: 256, dropout: 0.2}
     decoding: {repetition_mask: word, copy_unknown: true}
     fc7_size: 0
     initial_word_score: -6.0
-    training_graph: caption
+    fusion_layers: 1
+
+optimizer:
+  params: {lr: 2.0e-3}
