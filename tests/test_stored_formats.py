@@ -130,7 +130,20 @@ def write_version_1(model, weights_version=1, data_version=1):
     return "config=experiment.yaml", "run_type=test", "checkpoint.resume_file=best.ckpt"
 
 
-@pytest.mark.parametrize(("model", "captions"), [("l_cnmt", []), ("anchor_captioner", [])])
+@pytest.mark.parametrize(
+    ("model", "captions"),
+    [
+        ("l_cnmt", ["says a says a says a", "a a says a says a", "says a says a says a"]),
+        (
+            "anchor_captioner",
+            [
+                "olga pils pils pils pils pils",
+                "olga pils olga olga pils olga",
+                "pils olga pils olga pils olga",
+            ],
+        ),
+    ],
+)
 def test_version_1_gives_the_captions_that_it_always_gave(model, captions):
     assert [entry["caption"] for entry in predict(*write_version_1(model))] == captions
 

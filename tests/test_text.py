@@ -76,6 +76,10 @@ def test_split_words_are_rejoined_as_written(text):
     assert join_words(split_caption(text)) == text
 
 
+def test_accents_stored_as_separate_characters_stay_in_their_word():
+    assert split_caption("Cafe\u0301 Noir") == ["caf\u00e9", "noir"]
+
+
 @given(st.text())
 def test_any_caption_gives_words_that_survive_the_vocabulary_file(tmp_path_factory, caption):
     path = tmp_path_factory.mktemp("vocabulary") / "words.txt"

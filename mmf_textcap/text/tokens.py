@@ -1,6 +1,7 @@
 """Splits text into words as M4C-Captioner does, and joins words into readable text."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _SEPARATORS = re.compile(r"(\W+)")
@@ -21,6 +22,7 @@ _SPACED_QUOTES = re.compile(r"""(?<!\S)(["']) (.+?) \1(?!\S)""")
 
 def normalise_ocr(token: str) -> str:
     """The form in which an OCR token is embedded, matched and copied."""
+    token = unicodedata.normalize("NFC", token)  # a separate accent would split its word
     return token.lower().replace(",", "").replace("?", "").replace("'s", " 's").strip()
 
 
