@@ -68,6 +68,7 @@ class InputSpec:
     has_object_boxes: bool
     has_ocr_boxes: bool
     has_confidence: bool
+    use_ocr: bool
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class Batch(TensorGroup):
     ocr_features: Tensor  # (sum M, F)
     ocr_boxes: Tensor  # (sum M, 4)
     ocr_confidence: Tensor  # (sum M, 1)
-    ocr_word_ids: Tensor  # (B, M) the lowest output index that spells the same word
+    ocr_word_ids: Tensor  # (B, M) the lowest output index that spells the same word; <pad> if none
 
 
 @dataclass(frozen=True)

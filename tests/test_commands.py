@@ -85,8 +85,8 @@ def test_a_run_captions_other_prepared_data_with_its_own_vocabulary():
     run(*small("l_m4c"))
     prepare([row | {"reference_strs": ["other words"]} for row in ROWS], out="other")
     assert predict(*small("l_m4c", f"{DATA}.root=other")) == predict(*small("l_m4c"))
-    Path("run/vocabulary.txt").unlink()
-    assert "another vocabulary" in refusal(predict, *small("l_m4c", f"{DATA}.root=other"))
+    other = f"{DATA}.processors.answer_processor.params.vocab_file=other/vocabulary.txt"
+    assert "another vocabulary" in refusal(predict, *small("l_m4c", other))
 
 
 def test_predicting_needs_the_right_weights_and_changes_no_file():
@@ -104,6 +104,7 @@ def test_predicting_needs_the_right_weights_and_changes_no_file():
         (quick("l_m4c", "checkpoint.resume_file=cut.ckpt"), "cut.ckpt is cut short"),
         (quick("l_m4c", "checkpoint.resume_file=code.ckpt"), "never loaded"),
         (quick("l_m4c", "checkpoint.resume_file=absent.ckpt"), "absent.ckpt is not a file"),
+        (quick("l_m4c", f"{DATA}.use_ocr=false"), "use_ocr=True where this has False"),
         (quick("l_m4c", "run_type=train"), "give val or test"),
     ]:
         assert message in refusal(predict, *settings)
@@ -123,10 +124,18 @@ def test_a_run_is_never_overwritten_and_can_be_resumed():
     before = files("run")
     assert torch.load("run/current.ckpt")["num_updates"] == 3
     assert "already holds a run" in refusal(run, *quick("l_m4c"))
+    resume = quick("l_m4c", "checkpoint.resume=true", "training.max_updates=5")
+    assert "does not fit" in refusal(run, *resume, "model_config.l_m4c.transformer.heads=2")
     assert files("run") == before
-    run(*quick("l_m4c", "checkpoint.resume=true", "training.max_updates=5"))
+
+    Path("run/current.ckpt").write_bytes(b"cut")
+    assert "RUN/models" in refusal(run, *resume)
+    run(*resume, "checkpoint.resume_file=run/models/model_3.ckpt", "optimizer.params.lr=0")
     resumed = torch.load("run/current.ckpt")
     assert (resumed["num_updates"], resumed["optimizer"]["state"][0]["step"]) == (5, 5)
+    assert (resumed["best_update"], resumed["optimizer"]["param_groups"][0]["lr"]) == (3, 0)
+    run(*resume, "training.max_updates=6")
+    assert torch.load("run/current.ckpt")["optimizer"]["state"][0]["step"] == 6
 
 
 def test_a_run_started_from_other_weights_has_its_own_counts_and_best():
@@ -180,6 +189,11 @@ def test_an_own_experiment_can_include_a_shipped_one():
         ("optimizer.type=adam", "Adam"),
         ("optimizer.params.lr=1e30", "The loss is nan"),
         ("evaluation.metrics=[cidre]", "cider"),
+        ("evaluation.metrics=[bleu4]", "ocr_captions/bleu4"),
+        ("training.early_stop.criteria=total_loss", "minimize=true"),
+        ("optimizer.params.learning_rate=0.1", "learning_rate"),
+        ("training.max_epochs=three", "max_epochs=three"),
+        (f"{DATA}.processors.phoc_processor.params.max_len=5", "The nearest is max_length"),
         ("run_type=trian", "run_type=trian"),
         ("model=l_m4d", "Known: anchor_captioner"),
         ("datasets=vqa2", "use one of ocr_captions"),

@@ -61,6 +61,10 @@ def per_caption(record):
         ({"Data": [{key.upper(): value for key, value in r.items()} for r in ROWS]}, "utf-8"),
         ([{}, *ROWS, None], "utf-8"),
         ([r | {"reference_strs": [*r["reference_strs"], " "]} for r in ROWS], "utf-8"),
+        (
+            [x | {"reference_strs": [x["caption_str"]]} for r in ROWS for x in per_caption(r)],
+            "utf-8",
+        ),
         ([line for r in ROWS for line in per_caption(r)], "utf-8"),
     ],
 )

@@ -18,7 +18,7 @@ from mmf_textcap.networks.packing import MASKED, Packing
 from mmf_textcap.networks.proposal import AnchorProposal
 from mmf_textcap.plugin.models import AnchorCaptioner, LightCNMT, LightM4C
 from mmf_textcap.plugin.settings import typed
-from mmf_textcap.structures import InputSpec
+from mmf_textcap.structures import InputSpec, OcrToken
 from mmf_textcap.text.targets import Lesson, make_targets
 from mmf_textcap.text.vocabulary import END, SPECIALS, START, UNKNOWN, Vocabulary
 
@@ -50,7 +50,7 @@ class Trained:
         node = OmegaConf.load(model.config_path()).model_config[model.NAME]
         small = {"transformer": SMALL, "fc7_size": 16, "initial_word_score": -4}
         node = OmegaConf.merge(node, small, changes)
-        inputs = InputSpec(V, "thumbnails", 192, 192, 604, [], True, True, True)
+        inputs = InputSpec(V, "thumbnails", 192, 192, 604, [], True, True, True, True)
         torch.manual_seed(0)
         self.network = model.NETWORK(typed(model.SETTINGS, node, "test"), inputs)
         self.constraints = Constraints(typed(DecodingConfig, node.decoding, "test"), VOCABULARY)
@@ -235,6 +235,13 @@ class TestConstraints:
     def test_bans(self, mode, written, banned):
         found = self.apply(mode, written).isinf().nonzero().flatten().tolist()
         assert found == sorted([0, START, UNKNOWN, *banned])
+
+    def test_a_token_that_spells_nothing_is_never_copied(self):
+        scene = replace(_FIRST, ocr=[OcrToken(text) for text in ("?", "olga", "</s>")])
+        constraints = Constraints(DecodingConfig("none", [], True), VOCABULARY)
+        word_ids, written = BATCHER.batch([scene]).ocr_word_ids, torch.zeros(1, 0).long()
+        allowed = constraints.apply(torch.zeros(1, V + 3), written, word_ids)
+        assert allowed[0, V:].isfinite().tolist() == [False, True, False]
 
     def test_the_best_allowed_copy_stands_in_for_an_unknown_word(self):
         scores = torch.tensor([[0, 0, 0, 9, 5, 0, 1, 3, 2, MASKED]])

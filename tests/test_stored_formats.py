@@ -27,7 +27,7 @@ INPUTS = {
     "ocr_appearance_size": FEATURES,
     "spelling_size": 604,
     "spelling_probe": [-0.6542, -1.1057, -1.0373, -1.1343, -1.5181],
-    **dict.fromkeys(["has_object_boxes", "has_ocr_boxes", "has_confidence"], True),
+    **dict.fromkeys(["has_object_boxes", "has_ocr_boxes", "has_confidence", "use_ocr"], True),
 }
 
 

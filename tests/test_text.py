@@ -69,6 +69,7 @@ def test_words_equal_mmfs(data):
         'a sign that says "stop here" on it',
         "a can of 'sprite' for $5 (50% off)",
         "it isn't 10:30 yet!",
+        "the letter 'm' on it",
         "black & white 1/2",
     ],
 )
@@ -124,11 +125,11 @@ def test_each_word_draws_its_source_uniformly_and_on_its_own():
     assert sources.first[0].tolist() == [5, V, 0, V + 2]
 
 
-def test_tokens_outside_the_graph_are_not_sources_and_drafts_hide_copies():
+def test_tokens_outside_the_graph_are_not_sources_and_drafts_hide_ocr_words():
     lesson = taught("a olga beer pils", ["olga", "beer", "pils"])
     sources = targets.choose_sources(lesson, torch.tensor([[False, False, True]]), V)
     assert sources.chosen.tolist() == [[4, UNKNOWN, 5, V + 2, END]]
-    assert targets.without_copies(sources, V).chosen.tolist() == [[4, UNKNOWN, 5, UNKNOWN, END]]
+    assert targets.draft_sources(lesson).chosen.tolist() == [[4, UNKNOWN, UNKNOWN, UNKNOWN, END]]
 
 
 def test_a_long_caption_is_cut_without_an_end():

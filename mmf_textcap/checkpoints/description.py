@@ -53,7 +53,7 @@ def read_weights(path: Path) -> Mapping[str, Any]:
     if not isinstance(content, Mapping):
         raise InputError(
             f"{path} is cut short, is not a checkpoint, or holds Python objects, which are never "
-            "loaded. Give a checkpoint that mmf_run wrote."
+            "loaded. Give another checkpoint, such as one in RUN/models, as checkpoint.resume_file."
         )
     return content.get("model", content)
 
@@ -84,7 +84,7 @@ def check_weights(weights: Mapping[str, Any], own: Mapping[str, Any], origin: st
         *_differences(stored["inputs"], wanted["inputs"]),
     ]
     if stored["vocabulary"] != wanted["vocabulary"]:
-        differences.append("another vocabulary (the one in its run's vocabulary.txt)")
+        differences.append("another vocabulary than vocab_file")
     if not differences and (keys := sorted(weights.keys() ^ own.keys())):
         side = "this model lacks" if keys[0] in weights else "are missing"
         differences.append(f"weights that {side}: {', '.join(keys[:4])}")

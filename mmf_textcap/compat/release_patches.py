@@ -65,7 +65,8 @@ def _load_yaml(path: str) -> DictConfig:
 
 
 def _save_config(self: Any) -> None:
-    """Only training writes `config.yaml`, so that predicting keeps the record of the run."""
-    if "train" in self.config.run_type:
-        text = OmegaConf.to_yaml(self.config, resolve=True)
-        Path(self.ckpt_foldername, "config.yaml").write_text(text, encoding="utf-8")
+    """Only a new run writes `config.yaml`, so that resuming and predicting keep its record."""
+    path, checkpoint = Path(self.ckpt_foldername, "config.yaml"), self.config.checkpoint
+    resumes = (checkpoint.resume or checkpoint.resume_file) and any(path.parent.glob("*.ckpt"))
+    if "train" in self.config.run_type and not resumes:
+        path.write_text(OmegaConf.to_yaml(self.config, resolve=True), encoding="utf-8")

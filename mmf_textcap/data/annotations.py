@@ -73,6 +73,9 @@ def _add_row(record: Record, row: Mapping[str, Any]) -> None:
     captions, references = parse_captions(row)
     if row.get("caption_str") is not None:
         record.captions += captions
+        record.references = record.references + [
+            text for text in references if text not in record.references
+        ]
     elif references != record.references:
         raise InputError("repeats an image with other reference_strs. Join them in one record.")
 

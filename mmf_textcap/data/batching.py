@@ -14,7 +14,7 @@ from mmf_textcap.errors import InputError
 from mmf_textcap.structures import Batch, InputSpec, Scene, Targets
 from mmf_textcap.text.targets import Lesson, make_targets
 from mmf_textcap.text.tokens import normalise_ocr
-from mmf_textcap.text.vocabulary import Vocabulary
+from mmf_textcap.text.vocabulary import PAD, SPECIALS, Vocabulary
 
 WordFeatures = Callable[[Sequence[str]], Tensor]  # words -> (words, F)
 _PROBE_WORDS = ["the", "sign", "beer", "2020", "zqxv jk"]
@@ -46,6 +46,7 @@ class Batcher:
             ocr_appearance_size=sample.ocr_features.size(1),
             spelling_size=probe.size(1),
             spelling_probe=(probe @ torch.linspace(-1, 1, probe.size(1))).tolist(),
+            use_ocr=self.limits.ocr_tokens > 0,
             **asdict(split.fields),
         )
 
@@ -83,6 +84,7 @@ class Batcher:
     def _word_ids(self, words: list[str], slots: int) -> list[int]:
         own = range(len(self.vocabulary), len(self.vocabulary) + slots)
         ids = [self.vocabulary.ids.get(word, own[words.index(word)]) for word in words]
+        ids = [PAD if word in ("", *SPECIALS) else i for word, i in zip(words, ids, strict=True)]
         return [*ids, *own[len(words) :]]
 
     def _object_features(self, scene: Scene) -> np.ndarray:

@@ -50,6 +50,8 @@ def _read(path: Path, needs_captions: bool) -> list[Record]:
     records = read_annotations(path)
     for record in records:
         place = f"{path}, image {record.scene.image_id}"
+        unlisted = [text for text in record.captions if text not in record.references]
+        record.references = record.references + unlisted
         if needs_captions and not record.references:
             raise InputError(
                 f"{place} has no caption. Give reference_strs or caption_str, or pass images "

@@ -23,7 +23,7 @@ from mmf_textcap.networks.transformer import (
     steps_done,
 )
 from mmf_textcap.structures import Batch, InputSpec, Targets
-from mmf_textcap.text.targets import anchor_labels, choose_sources, graph_labels, without_copies
+from mmf_textcap.text.targets import anchor_labels, choose_sources, draft_sources, graph_labels
 from mmf_textcap.text.vocabulary import START
 
 
@@ -89,7 +89,7 @@ class AnchorNetwork(nn.Module):
     def teacher_force(self, state: AnchorState, targets: Targets) -> TeacherForced:
         graph, mask, words = state.graph, state.ocr_mask, self.classifier.out_features
         caption = choose_sources(targets, graph.members, words)
-        draft = without_copies(choose_sources(targets, mask, words), words)
+        draft = draft_sources(targets)
         packing = Packing(targets.step_mask)
         visual_inputs = draft if self.separate_streams else caption
         visual, _ = self._draft(state, visual_inputs.previous, packing)

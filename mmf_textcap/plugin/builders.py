@@ -17,7 +17,7 @@ from mmf_textcap.data.scenes.generate import built_in_scenes
 from mmf_textcap.data.split import Split
 from mmf_textcap.errors import InputError
 from mmf_textcap.plugin.datasets import CaptionDataset, UnusedSplit, register_dataset
-from mmf_textcap.plugin.processors import CopyCaptionProcessor, TextcapProcessor
+from mmf_textcap.plugin.processors import CopyCaptionProcessor, TextcapProcessor, check_parameters
 from mmf_textcap.plugin.settings import (
     known_downloads,
     locate,
@@ -56,6 +56,7 @@ class CaptionBuilder(BaseDatasetBuilder):
         files = self.files(config)
         for _, kind, params in self._processors(config):
             if issubclass(kind, TextcapProcessor):
+                check_parameters(params)
                 files += kind.files({"data_dir": self.data_dir(config), **params}).values()
         ensure_files(files, known_downloads())
 

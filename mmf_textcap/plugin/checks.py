@@ -1,16 +1,14 @@
-"""What the launcher settles before MMF starts, and so before any download."""
+"""Refuses settings that would fail late, or not at all, before anything is downloaded."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from mmf.common.registry import registry
-from omegaconf import DictConfig, OmegaConf
+from mmf.utils.build import build_optimizer
+from omegaconf import DictConfig
 
-from mmf_textcap.checkpoints.description import check_model, read_weights
-from mmf_textcap.data.prepared import VOCABULARY
 from mmf_textcap.errors import InputError
 from mmf_textcap.plugin.settings import positive
 
@@ -34,6 +32,10 @@ def check_settings(config: DictConfig, predicting: bool) -> None:
         raise InputError("These models run in one process. Start the command without torchrun.")
     for key in _COUNTS:
         positive(config.training, key, 1, most=10**9)
+    if config.training.max_epochs is not None:
+        positive(config.training, "max_epochs", 1, most=10**9)
+    if config.training.num_workers != 0:
+        positive(config.training, "num_workers", 1)
 
     def registered(kind: str) -> Collection[str]:
         return list(registry.mapping[f"{kind}_name_mapping"])
@@ -41,62 +43,34 @@ def check_settings(config: DictConfig, predicting: bool) -> None:
     optimizers = [name for name in dir(torch.optim) if name[0].isupper()]
     _check_names("optimizer", [config.optimizer], [*optimizers, *registered("optimizer")])
     _check_names("trainer", [config.training.trainer], registered("trainer"))
-    _check_names("metric", config.evaluation.metrics, registered("metric"))
-    _check_names("loss", config.model_config[config.model].losses, registered("loss"))
+    _check_names("training.device", [config.training.device], ["auto", "cpu", "cuda"])
+    metrics = _check_names("metric", config.evaluation.metrics, registered("metric"))
+    losses = _check_names("loss", config.model_config[config.model].losses, registered("loss"))
+    if "train" in words:
+        _check_criterion(config, metrics, losses)
+    try:
+        build_optimizer(torch.nn.Linear(1, 1), config)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"optimizer.params: {error}. Correct or remove it.") from None
 
 
-def _check_names(kind: str, entries: Iterable[Any], known: Collection[str]) -> None:
-    for entry in entries:
-        name = entry.get("type") if isinstance(entry, Mapping) else entry
+def _check_names(kind: str, entries: Iterable[Any], known: Collection[str]) -> list[str]:
+    names = [entry.get("type") if isinstance(entry, Mapping) else entry for entry in entries]
+    for name in names:
         if name not in known:
             raise InputError(f"There is no {kind} {name}. Known: {', '.join(sorted(known))}.")
+    return cast(list[str], names)
 
 
-def prepare_training(config: DictConfig) -> None:
-    """`resume` continues this folder's run; `resume_file` only gives a new run its weights."""
-    folder, checkpoint = Path(config.env.save_dir), config.checkpoint
-    saved = sorted(folder.glob("*.ckpt"))
-    if saved and not checkpoint.resume:
+def _check_criterion(config: DictConfig, metrics: list[str], losses: list[str]) -> None:
+    """It chooses best.ckpt, so it must be measured, and be followed in the right direction."""
+    stop = config.training.early_stop
+    criterion = stop.criteria.removeprefix("val/")
+    low = ["total_loss", *(f"{config.datasets}/{name}" for name in losses)]
+    measured = low + [f"{config.datasets}/{name}" for name in metrics]
+    _check_names("training.early_stop.criteria", [criterion], measured)
+    if stop.minimize != (criterion in low):
         raise InputError(
-            f"{folder} already holds a run. Set env.save_dir to a new folder, or continue "
-            "the run with checkpoint.resume=true."
+            f"This would keep the checkpoint with the worst {criterion}. "
+            f"Set training.early_stop.minimize={str(criterion in low).lower()}."
         )
-    if saved:
-        checkpoint.reset.all = False
-        for path in saved:
-            check_model(read_weights(path), config.model, str(path))
-    elif checkpoint.resume_file:
-        checkpoint.resume = False
-        _load_only_weights(config, Path(str(checkpoint.resume_file)))
-
-
-def choose_weights(config: DictConfig, overrides: Mapping[str, str]) -> None:
-    """For a run that does not train: `resume_file`, or else the best checkpoint of the folder."""
-    checkpoint, source = config.checkpoint, Path(overrides["config"])
-    if source.name == "config.yaml" and source.with_name("current.ckpt").exists():
-        # A run's own record: it names where the run was then, and what it started from.
-        config.env.save_dir = overrides.get("env.save_dir", str(source.parent))
-        checkpoint.resume_file = overrides.get("checkpoint.resume_file")
-    latest = "checkpoint.resume" in overrides and checkpoint.resume and not checkpoint.resume_best
-    path = Path(config.env.save_dir, "current.ckpt" if latest else "best.ckpt")
-    if checkpoint.resume_file:
-        path = Path(str(checkpoint.resume_file))
-    elif not path.exists():
-        raise InputError(
-            f"There are no trained weights: {path} does not exist. Set env.save_dir to the "
-            "folder of a training run, or checkpoint.resume_file to a checkpoint."
-        )
-    checkpoint.resume = False
-    _load_only_weights(config, path)
-
-    # Trained weights bring their vocabulary, so that they can caption other prepared data.
-    key = f"dataset_config.{config.datasets}.processors.answer_processor.params.vocab_file"
-    vocabulary = Path(checkpoint.resume_file).with_name(VOCABULARY)
-    if key not in overrides and vocabulary.is_file():
-        OmegaConf.update(config, key, str(vocabulary.absolute()))
-
-
-def _load_only_weights(config: DictConfig, path: Path) -> None:
-    path = path.expanduser()
-    check_model(read_weights(path), config.model, str(path))
-    config.checkpoint.resume_file, config.checkpoint.reset.all = str(path), True

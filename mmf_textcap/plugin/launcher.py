@@ -13,9 +13,10 @@ from omegaconf import DictConfig, OmegaConf
 from mmf_textcap.compat import RELEASE
 from mmf_textcap.data.downloads import DEMO_COMMAND
 from mmf_textcap.errors import InputError, exit_on_input_error
-from mmf_textcap.plugin import checks
+from mmf_textcap.plugin.checks import check_settings
 from mmf_textcap.plugin.experiment import Experiment, find_yaml, load_yaml, parse_overrides
 from mmf_textcap.plugin.models import CaptionModel
+from mmf_textcap.plugin.starting_point import choose_checkpoint
 
 OWN_MODELS = [model.NAME for model in CaptionModel.__subclasses__()]
 OWN_DATASETS = {
@@ -59,12 +60,8 @@ def _launch(args: Namespace, predicting: bool) -> None:
 
     experiment = Experiment(args, settings, overrides)
     config = experiment.get_config()
-    config.env.save_dir = str(Path(config.env.save_dir).expanduser())
-    checks.check_settings(config, predicting)
-    if "train" in config.run_type:
-        checks.prepare_training(config)
-    else:
-        checks.choose_weights(config, overrides)
+    check_settings(config, predicting)
+    choose_checkpoint(config, overrides)
     mmf_cli.main(experiment, predict=predicting)
 
 

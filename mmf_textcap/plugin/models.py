@@ -42,11 +42,11 @@ class CaptionModel(BaseModel):
         dataset = self._dataset()
         if not dataset.inputs.has_confidence:
             self._without_confidence(settings, dataset)
-        self.vocabulary = dataset.batcher.vocabulary
+        vocabulary = dataset.batcher.vocabulary
         self.network = self.NETWORK(settings, dataset.inputs)
-        self.constraints = Constraints(decoding, self.vocabulary)
+        self.constraints = Constraints(decoding, vocabulary)
         self.max_steps = dataset.batcher.limits.steps
-        self.description = describe(self.NAME, settings, dataset.inputs, self.vocabulary)
+        self.description = describe(self.NAME, settings, dataset.inputs, vocabulary)
         self.is_trained = False
 
         self.finetuned: list[nn.Module] = list(self.network.scene.fc7_layers())

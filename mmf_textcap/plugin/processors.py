@@ -1,6 +1,7 @@
 """Processors that can stand in for MMF's own. docs/processors.md lists their parameters."""
 
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,21 @@ from mmf_textcap.text.glove import GloVeVectors
 from mmf_textcap.text.phoc import PHOC_SIZE, phoc
 
 Params = Mapping[str, Any]
+_OWN_PARAMETERS = (
+    "max_copy_steps max_length max_seq_length model_file model_name unknown_value vectors_file "
+    "vocab_file word_list"
+)
+# MMF passes data_dir, and YAML that swaps in one of ours keeps the parameters of the one replaced.
+_MMF_PARAMETERS = (
+    "context_preprocessor data_dir download_initially mask_probability num_answers preprocessor "
+    "tokenizer_config vocab"
+)
+
+
+def check_parameters(params: Params) -> None:
+    for name in params.keys() - {*_OWN_PARAMETERS.split(), *_MMF_PARAMETERS.split()}:
+        nearest = get_close_matches(name, _OWN_PARAMETERS.split(), n=1, cutoff=0)[0]
+        raise InputError(f"{name} is not a parameter of a processor. The nearest is {nearest}.")
 
 
 class TextcapProcessor(BaseProcessor):
@@ -31,6 +47,7 @@ class TextcapProcessor(BaseProcessor):
 
     def __init__(self, config: Params | None = None, **keywords: Any) -> None:
         params = {**keywords, **(config or {})}
+        check_parameters(params)
         self.max_length = positive(params, "max_length", self.DEFAULT_LENGTH)
         files = self.files(params)
         if not all(path.exists() for path in files.values()):

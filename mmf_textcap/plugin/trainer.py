@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,7 +15,6 @@ from mmf.utils.general import clip_gradients, print_model_parameters
 from mmf.utils.timer import Timer
 from tqdm import tqdm
 
-from mmf_textcap.data.prepared import VOCABULARY
 from mmf_textcap.errors import InputError
 from mmf_textcap.plugin.datasets import CaptionDataset
 
@@ -37,11 +35,21 @@ class TextcapTrainer(BaseTrainer):
             registry.register("current_device", self.device)
 
     def load_extras(self) -> None:
+        """Load any checkpoint, then mend what MMF takes from it wrongly or not at all."""
+        groups = self.optimizer.param_groups
+        configured = [{**group, "initial_lr": group["lr"]} for group in groups]
         super().load_extras()
-        if self.config.checkpoint.reset.all:  # MMF would keep the other run's score as one to beat
-            stopping = self.early_stopping
+        for group, settings in zip(self.optimizer.param_groups, configured, strict=True):
+            group.update(settings)  # the experiment's rates, not the checkpoint's
+        if self.lr_scheduler:
+            self.lr_scheduler.base_lrs = [settings["lr"] for settings in configured]
+
+        stopping = self.early_stopping
+        if self.config.checkpoint.reset.all:  # another run's score is not one to beat
             stopping.best_monitored_value = math.inf if stopping.minimize else -math.inf
             stopping.best_monitored_iteration = 0
+        batches = self.config.training.update_frequency
+        stopping.best_monitored_update = stopping.best_monitored_iteration // batches
 
     def parallelize_model(self) -> None:
         """One device: DataParallel cannot split a packed batch."""
@@ -60,7 +68,6 @@ class TextcapTrainer(BaseTrainer):
                 f"The run in {self.config.env.save_dir} already has {self.num_updates} updates. "
                 "Raise training.max_updates to continue it."
             )
-        self.model.vocabulary.write(Path(self.config.env.save_dir, VOCABULARY))
         self.model.train()
         self.train_timer, self.snapshot_timer = Timer(), Timer()
         stream = self._batches()

@@ -74,9 +74,9 @@ def choose_sources(targets: Targets, copyable: Tensor, vocabulary_size: int) -> 
     return _sources(chosen, indices[:, 0].masked_fill(~possible[:, 0], PAD))
 
 
-def without_copies(sources: Sources, vocabulary_size: int) -> Sources:
-    """The same caption with `<unk>` for each copied word: the target of a draft."""
-    chosen = sources.chosen.masked_fill(sources.chosen >= vocabulary_size, UNKNOWN)
+def draft_sources(targets: Targets) -> Sources:
+    """The caption with `<unk>` for each word that an OCR token spells."""
+    chosen = targets.word_ids.masked_fill(targets.word_slots.any(-1), UNKNOWN)
     return _sources(chosen, chosen[:, :1])
 
 

@@ -8,8 +8,8 @@ _SEPARATORS = re.compile(r"(\W+)")
 # Each match is a space that splitting added; `join_words` removes it.
 _SPLIT_SPACES = re.compile(
     r"""
-      (?<=\w)\ (?=['\u2019]\ ?(?:s|t|d|m|ll|re|ve)\b)    # joe ' s
-    | (?<=['\u2019])\ (?=(?:s|t|d|m|ll|re|ve)\b)
+      (?<=\w)\ (?=['\u2019]\ ?(?:s|t|d|m|ll|re|ve)\b(?!\ '(?:\ |$)))  # joe ' s, not ' m '
+    | (?<=['\u2019])\ (?=(?:s|t|d|m|ll|re|ve)\b(?!\ '(?:\ |$)))
     | (?<=\w)\ (?=[-/]\ \w) | (?<=\w\ [-/])\ (?=\w)      # coca - cola
     | (?<=\d\ :)\ (?=\d)                                 # 10 : 30
     | (?<=[(\[$\#\u00a3\u20ac])\ (?=\w)                  # $ 5
