@@ -1,12 +1,17 @@
 """The error that users can act on, and how commands show it."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 
 class InputError(ValueError):
     """Bad input or a bad setting. The message names the file, the record and the remedy."""
+
+
+def check_name(kind: str, name: object, known: Collection[str]) -> None:
+    if name not in known:
+        raise InputError(f"There is no {kind} {name}. Known: {', '.join(sorted(known))}.")
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from mmf.utils import checkpoint, configuration, logger
 from omegaconf import DictConfig, OmegaConf
 
 from mmf_textcap.data.stores import shared_lmdb
-from mmf_textcap.errors import InputError
+from mmf_textcap.errors import check_name
 from mmf_textcap.resources import shipped
 
 _mmf_load_yaml = configuration.load_yaml
@@ -50,9 +50,8 @@ def _build_opt_list(self: Any, opts: list[str]) -> DictConfig:
 
 
 def _build_model_config(self: Any, opts: DictConfig) -> DictConfig:
-    known = registry.mapping["model_name_mapping"]
-    if opts.model not in known:  # MMF would warn, and crash later
-        raise InputError(f"There is no model {opts.model}. Known: {', '.join(sorted(known))}.")
+    # MMF would only warn, and crash later.
+    check_name("model", opts.model, registry.mapping["model_name_mapping"])
     return _mmf_build_model_config(self, opts)
 
 

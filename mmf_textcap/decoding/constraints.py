@@ -45,9 +45,7 @@ class Constraints:
             is_common[self.common] = True
             banned &= ~is_common[word_ids]
         banned[:, [PAD, START, UNKNOWN]] = True
-        banned[:, self.vocabulary_size :] |= (
-            ocr_word_ids == PAD
-        )  # "?" and others that spell nothing
+        banned[:, self.vocabulary_size :] |= ocr_word_ids == PAD  # they spell nothing, as "?" does
         banned[:, END] = written.size(1) == 0
         allowed = scores.masked_fill(banned, -torch.inf)
         if self.copies_unknown:

@@ -55,9 +55,7 @@ class AnchorNetwork(nn.Module):
         self.graph_norm = nn.LayerNorm(size, LAYER_NORM_EPS)
         self.text_words = PreviousWords(transformer)
         self.text_captioner = PrefixTransformer(transformer)
-        self.classifier = word_classifier(
-            config, inputs.vocabulary_size
-        )  # shared by both captioners
+        self.classifier = word_classifier(config, inputs.vocabulary_size)  # for both captioners
         self.pointer = Pointer(size)
 
     def forward(self, batch: Batch, targets: Targets) -> TeacherForced:

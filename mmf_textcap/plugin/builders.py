@@ -15,7 +15,7 @@ from mmf_textcap.data.official import FC7_FILES, OfficialFiles, read_official
 from mmf_textcap.data.prepared import read_manifest, read_prepared
 from mmf_textcap.data.scenes.generate import built_in_scenes
 from mmf_textcap.data.split import Split
-from mmf_textcap.errors import InputError
+from mmf_textcap.errors import InputError, check_name
 from mmf_textcap.plugin.datasets import CaptionDataset, UnusedSplit, register_dataset
 from mmf_textcap.plugin.processors import CopyCaptionProcessor, TextcapProcessor, check_parameters
 from mmf_textcap.plugin.settings import (
@@ -90,12 +90,9 @@ class CaptionBuilder(BaseDatasetBuilder):
         }:
             raise InputError(f"{where} needs answer_processor, and context_ or phoc_processor.")
         for role, node in chosen.items():
-            kind: Any = registry.get_processor_class(node.get("type"))
-            if kind is None:
-                known = ", ".join(sorted(registry.mapping["processor_name_mapping"]))
-                raise InputError(
-                    f"{where}.{role}: no processor {node.get('type')}. Known: {known}."
-                )
+            known = registry.mapping["processor_name_mapping"]
+            check_name(f"{where}.{role}.type", node.get("type"), known)
+            kind = known[node["type"]]
             if role == "answer_processor" and not issubclass(kind, CopyCaptionProcessor):
                 raise InputError(f"{where}.{role} must have the type copy_caption.")
             yield role, kind, node.get("params") or OmegaConf.create()

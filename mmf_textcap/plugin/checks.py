@@ -9,7 +9,7 @@ from mmf.common.registry import registry
 from mmf.utils.build import build_optimizer
 from omegaconf import DictConfig
 
-from mmf_textcap.errors import InputError
+from mmf_textcap.errors import InputError, check_name
 from mmf_textcap.plugin.settings import positive
 
 _RUN_WORDS = {"train", "val", "test", "inference", "predict"}
@@ -57,8 +57,7 @@ def check_settings(config: DictConfig, predicting: bool) -> None:
 def _check_names(kind: str, entries: Iterable[Any], known: Collection[str]) -> list[str]:
     names = [entry.get("type") if isinstance(entry, Mapping) else entry for entry in entries]
     for name in names:
-        if name not in known:
-            raise InputError(f"There is no {kind} {name}. Known: {', '.join(sorted(known))}.")
+        check_name(kind, name, known)
     return cast(list[str], names)
 
 

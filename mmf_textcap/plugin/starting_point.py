@@ -8,8 +8,9 @@ from pathlib import Path
 from omegaconf import DictConfig, OmegaConf
 
 from mmf_textcap.checkpoints.description import DESCRIPTION_KEY, check_model, read_weights
+from mmf_textcap.data.prepared import VOCABULARY
 from mmf_textcap.errors import InputError
-from mmf_textcap.files import scratch_beside
+from mmf_textcap.files import cached_folder
 from mmf_textcap.plugin.settings import own_cache
 from mmf_textcap.text.vocabulary import Vocabulary
 
@@ -77,9 +78,6 @@ def _trained_weights(config: DictConfig, overrides: Mapping[str, str]) -> Path:
 
 def _as_file(words: list[str]) -> Path:
     name = hashlib.sha256(repr(words).encode()).hexdigest()[:16]
-    path = own_cache().absolute() / "vocabularies" / f"{name}.txt"
-    if not path.exists():
-        with scratch_beside(path) as scratch:
-            Vocabulary(words).write(scratch / path.name)
-            (scratch / path.name).replace(path)
-    return path
+    folder = own_cache().absolute() / "vocabularies" / name
+    cached_folder(folder, lambda scratch: Vocabulary(words).write(scratch / VOCABULARY))
+    return folder / VOCABULARY

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 from mmf_textcap.errors import InputError
-from mmf_textcap.files import new_folder
+from mmf_textcap.files import cached_folder
 
 logger = logging.getLogger(__name__)
 CACHE_VERSION = 1
@@ -45,11 +44,9 @@ def converted(source: Path, cache: Path, convert: Callable[[Path, Path], None]) 
     stat = source.stat()
     state = f"{CACHE_VERSION} {source.resolve()} {stat.st_size} {stat.st_mtime_ns}"
     folder = cache / f"{source.name}-{hashlib.sha256(state.encode()).hexdigest()[:16]}"
-    if not folder.is_dir():
-        cache.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):
-            if not folder.is_dir():
-                logger.info("Indexing %s, once, into %s", source, folder)
-                with new_folder(folder) as scratch:
-                    convert(source, scratch)
-    return folder
+
+    def fill(scratch: Path) -> None:
+        logger.info("Indexing %s, once, into %s", source, folder)
+        convert(source, scratch)
+
+    return cached_folder(folder, fill)

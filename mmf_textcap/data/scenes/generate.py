@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 from PIL import Image
 from tqdm import trange
 
@@ -17,6 +16,7 @@ from mmf_textcap.data.scenes.captions import write_captions
 from mmf_textcap.data.scenes.drawing import draw_scene, read_noisily
 from mmf_textcap.data.scenes.layout import SPLITS, Thing, invent_scene
 from mmf_textcap.errors import InputError
+from mmf_textcap.files import cached_folder
 from mmf_textcap.structures import Scene
 from mmf_textcap.text.vocabulary import Vocabulary
 from mmf_textcap.vision import thumbnails
@@ -56,19 +56,14 @@ def built_in_scenes(cache: Path, counts: Mapping[str, int]) -> Path:
     if set(counts) != set(SPLITS) or not all(isinstance(n, int) and n > 0 for n in counts.values()):
         raise InputError(f"scenes={dict(counts)}: give train, val and test a count of 1 or more.")
     root = cache / "-".join(["scenes", f"v{GENERATOR_VERSION}", *(str(counts[s]) for s in SPLITS)])
-    if not root.is_dir():
-        cache.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{root}.lock"):
-            if not root.is_dir():
-                logger.info("Generating the built-in scenes, once, into %s", root)
-                _generate(root, counts)
-    return root
+    return cached_folder(root, lambda scratch: _generate(scratch, counts, root))
 
 
-def _generate(root: Path, counts: Mapping[str, int]) -> None:
+def _generate(folder: Path, counts: Mapping[str, int], final_place: Path) -> None:
+    logger.info("Generating the built-in scenes, once, into %s", final_place)
     splits = {
         split: [generate_scene(split, n).record for n in trange(count, desc=split, disable=None)]
         for split, count in counts.items()
     }
     images = ((record.references, record.scene.ocr) for record in splits["train"])
-    write_prepared(root, splits, Vocabulary.build(images, min_images=3), thumbnails.NAME)
+    write_prepared(folder, splits, Vocabulary.build(images, min_images=3), thumbnails.NAME)
