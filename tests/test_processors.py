@@ -1,3 +1,4 @@
+import re
 import shutil
 import ssl
 from pathlib import Path
@@ -12,7 +13,7 @@ from transformers import AutoTokenizer
 import mmf_textcap
 from mmf_textcap.errors import InputError
 from mmf_textcap.text.vocabulary import SPECIALS
-from tests.commands import fresh_mmf
+from tests.commands import fresh_mmf, script
 from tests.conftest import NO_SERVER
 from tests.vector_files import write_fasttext, write_glove
 
@@ -98,11 +99,12 @@ def test_copy_caption_gives_mmfs_targets(caption):
     assert ours.answer_vocab.idx2word(5) == "beer"
 
 
-def test_an_unreachable_hub_gets_one_message_without_retries(monkeypatch, caplog):
-    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", NO_SERVER)
-    with pytest.raises(InputError, match=r"Cannot load not/cached.*give a folder"):
-        mmf_textcap.DistilBertTextProcessor(model_name="not/cached")
-    assert "Retrying" not in caplog.text
+def test_an_unreachable_hub_gets_one_message_without_retries(monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", NO_SERVER)  # read at import, hence the new interpreter
+    code = "import mmf_textcap; mmf_textcap.DistilBertTextProcessor(model_name='not/cached')"
+    output = script("python", "-c", code, status=1)
+    assert re.search(r"InputError: Cannot load not/cached.*give a folder", output)
+    assert "Retrying" not in output
 
 
 def test_mmfs_own_names_keep_their_classes():
