@@ -5,7 +5,17 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ["decoding", "scoring", "photos"]
+PARTS = [
+    "decoding",
+    "anchors",
+    "training",
+    "loading",
+    "vectors",
+    "predicting",
+    "scoring",
+    "photos",
+    "commands",
+]
 RESULTS = Path("benchmarks.json")
 
 
@@ -13,10 +23,11 @@ def main(parts: list[str]) -> None:
     if not set(parts) <= set(PARTS):
         raise SystemExit(f"The parts are: {', '.join(PARTS)}.")
     results = json.loads(RESULTS.read_text()) if parts and RESULTS.exists() else {}
+    print(f"{'name':20}{'peer':>10}{'ours':>10}{'figure':>10}")
     for part in parts or PARTS:
         results |= import_module(f"benchmarks.{part}").measure()
         print()
-    RESULTS.write_text(json.dumps(results, indent=2) + "\n")
+        RESULTS.write_text(json.dumps(results, indent=2) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,24 +1,27 @@
 """Decoding at the paper's size beside MMF's `m4c_captioner`."""
 
 import json
+import operator
 import random
 import statistics
 import time
-from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from benchmarks.corpus import vocabulary_file
+from benchmarks.measuring import report
 from benchmarks.peer import STEPS, build_mmf_model, m4c_settings, mmf_inputs, our_copy
 from benchmarks.shared_data import shared_data
 from benchmarks.synthetic import paper_batcher, random_scene
 from mmf_textcap.decoding.config import DecodingConfig
 from mmf_textcap.decoding.decoder import Decoder
+from mmf_textcap.networks.linear import multiply_in_int8
 from mmf_textcap.networks.m4c import M4CNetwork
 from mmf_textcap.structures import Batch
 from mmf_textcap.text.vocabulary import END, PAD, START, Vocabulary
 
-ROUNDS = 3
+ROUNDS = 2
 
 
 def decode(network: M4CNetwork, batch: Batch, vocabulary: Vocabulary) -> torch.Tensor:
@@ -52,55 +55,66 @@ def make_talkative(model: Any, batch: Batch, vocabulary: Vocabulary, mean_length
         low, high = ((low + high) / 2, high) if length > mean_length else (low, (low + high) / 2)
 
 
-def timed(work: Callable[[], torch.Tensor]) -> tuple[float, torch.Tensor]:
-    start = time.perf_counter()
-    indices = work()
-    return time.perf_counter() - start, indices
-
-
-def compare(name: str, model: Any, batches: list[Batch], vocabulary: Vocabulary) -> float:
-    """MMF's time over ours. The two take turns on each batch, and must agree on every caption."""
-    network = our_copy(model, m4c_settings())
-    decode(network, batches[0], vocabulary)
+def compare(
+    model: Any, ours: dict[str, M4CNetwork], batches: list[Batch], vocabulary: Vocabulary
+) -> dict[str, float]:
+    """MMF's time over each of ours. They take turns, and in float32 must agree on every caption."""
+    writers = {"mmf": lambda batch, inputs: model(inputs)["scores"].argmax(-1)}
+    for name, network in ours.items():
+        writers[name] = lambda batch, inputs, own=network: decode(own, batch, vocabulary)
+        decode(network, batches[0], vocabulary)
     model(mmf_inputs(batches[0], steps=1))
-    theirs = ours = 0.0
-    written = []
+    seconds, written = dict.fromkeys(writers, 0.0), {name: [] for name in writers}
     for batch in batches:
         inputs = mmf_inputs(batch)
-        their_time, expected = timed(lambda i=inputs: model(i)["scores"].argmax(-1))
-        our_time, found = timed(lambda b=batch: decode(network, b, vocabulary))
-        if captions(found) != captions(expected):
+        for name, write in writers.items():
+            start = time.perf_counter()
+            written[name] += captions(write(batch, inputs))
+            seconds[name] += time.perf_counter() - start
+    results, count = {}, len(written["mmf"])
+    for name in ours:
+        same = sum(map(operator.eq, written[name], written["mmf"]))
+        if same < count and "int8" not in name:
             raise SystemExit(f"{name}: the captions differ, so the times are not comparable.")
-        theirs, ours, written = theirs + their_time, ours + our_time, written + captions(found)
-    lengths = [len(caption) for caption in written]
-    print(
-        f"{name:15}{1000 * theirs / len(written):10.0f}{1000 * ours / len(written):11.1f}"
-        f"{theirs / ours:7.1f}x   {len(set(map(tuple, written)))} of {len(written)} distinct, "
-        f"{min(lengths)}-{max(lengths)} words, mean {statistics.fmean(lengths):.1f}",
-        flush=True,
-    )
-    return theirs / ours
+        words = statistics.fmean(map(len, written[name]))
+        unit = f"ms an image; {same} of {count} captions are MMF's, of {words:.1f} words"
+        times = (1000 * seconds[side] / count for side in ("mmf", name))
+        results |= report(name, *times, seconds["mmf"] / seconds[name], unit)
+    return results
+
+
+class Workload:
+    """The OCR tokens of TextCaps' validation images, and the real length of a caption."""
+
+    def __init__(self) -> None:
+        data = shared_data()
+        real = json.loads((data / "predictions" / "l_m4c_dg_val.json").read_text())
+        self.images = json.loads((data / "textcaps" / "val_inputs.json").read_text())["data"]
+        self.mean_length = statistics.fmean(len(entry["pred_source"]) for entry in real)
+        self.vocabulary, self.rng = Vocabulary.read(vocabulary_file()), random.Random(0)
+
+    def draw(self, size: int) -> Batch:
+        chosen = self.rng.sample(self.images, size)
+        scenes = [random_scene(image["image_id"], image["ocr_tokens"]) for image in chosen]
+        return paper_batcher(self.vocabulary).batch(scenes)
+
+    @torch.no_grad()
+    def mmf_model(self) -> Any:
+        torch.manual_seed(0)
+        model = build_mmf_model(m4c_settings(), len(self.vocabulary)).eval()
+        make_talkative(model, self.draw(32), self.vocabulary, self.mean_length)
+        return model
 
 
 @torch.no_grad()
 def measure() -> dict[str, float]:
-    data = shared_data()
-    vocabulary = Vocabulary.read(data / "textcaps" / "vocab_textcap_threshold_10.txt")
-    real = json.loads((data / "predictions" / "l_m4c_dg_val.json").read_text())
-    images = json.loads((data / "textcaps" / "val_inputs.json").read_text())["data"]
-    rng, batcher = random.Random(0), paper_batcher(vocabulary)
-
-    def draw(size: int) -> Batch:
-        chosen = rng.sample(images, size)
-        return batcher.batch([random_scene(i["image_id"], i["ocr_tokens"]) for i in chosen])
-
-    torch.manual_seed(0)
-    model = build_mmf_model(m4c_settings(), len(vocabulary)).eval()
-    make_talkative(
-        model, draw(32), vocabulary, statistics.fmean(len(e["pred_source"]) for e in real)
-    )
-    print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, float32; ms per image")
-    print(f"{'name':15}{'MMF':>10}{'ours':>11}{'ratio':>8}   the captions, equal in both")
-    work = {"decode_batch": [draw(32) for _ in range(ROUNDS)]}
-    work["decode_single"] = [draw(1) for _ in range(4 * ROUNDS)]
-    return {name: compare(name, model, batches, vocabulary) for name, batches in work.items()}
+    work = Workload()
+    model = work.mmf_model()
+    exact, in_int8 = (our_copy(model, m4c_settings()) for _ in range(2))
+    multiply_in_int8(in_int8)
+    batches = [work.draw(32) for _ in range(ROUNDS)]
+    singles = [work.draw(1) for _ in range(4 * ROUNDS)]
+    return {
+        **compare(model, {"decode_batch": exact, "decode_int8": in_int8}, batches, work.vocabulary),
+        **compare(model, {"decode_single": exact}, singles, work.vocabulary),
+    }

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks.quality import command
+from benchmarks.measuring import command
 from benchmarks.shared_data import shared_data
 from mmf_textcap.data.annotations import read_annotations
 from mmf_textcap.data.prepare import prepare

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.quality import command
+from benchmarks.measuring import command
 from benchmarks.scene_photos import write_scene_photos
 
 SCENES = {"train": 400, "val": 100}

@@ -1,11 +1,16 @@
 """MMF's own `m4c_captioner` beside our network: the same weights, and the same inputs."""
 
+import importlib.util
 import pickle
+import subprocess
+import sys
+import sysconfig
 import tempfile
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
+import mmf
 import numpy as np
 import torch
 from mmf.common.registry import registry
@@ -18,8 +23,9 @@ from mmf_textcap.networks.m4c import M4CNetwork
 from mmf_textcap.networks.packing import Packing
 from mmf_textcap.plugin.settings import typed
 from mmf_textcap.resources import shipped
-from mmf_textcap.structures import Batch, InputSpec
-from mmf_textcap.text.vocabulary import START, UNKNOWN
+from mmf_textcap.structures import Batch, InputSpec, Targets
+from mmf_textcap.text.targets import choose_sources
+from mmf_textcap.text.vocabulary import PAD, START, UNKNOWN
 
 OBJECTS, OCR_SLOTS, STEPS = 100, 50, 30
 FC6_SIZE, WORD_SIZE, PHOC_SIZE = 2048, 300, 604
@@ -85,11 +91,13 @@ def build_mmf_model(settings: M4CConfig, vocabulary_size: int) -> Any:
     return model
 
 
-def our_copy(model: Any, settings: M4CConfig) -> M4CNetwork:
-    words = model.classifier.module.out_features
+def paper_inputs(words: int) -> InputSpec:
     spelling = WORD_SIZE + PHOC_SIZE
-    inputs = InputSpec(words, "fc6", FC6_SIZE, FC6_SIZE, spelling, "", [], True, True, False, True)
-    network = M4CNetwork(settings, inputs)
+    return InputSpec(words, "fc6", FC6_SIZE, FC6_SIZE, spelling, "", [], True, True, False, True)
+
+
+def our_copy(model: Any, settings: M4CConfig) -> M4CNetwork:
+    network = M4CNetwork(settings, paper_inputs(model.classifier.module.out_features))
     network.load_state_dict(convert_m4c(model.state_dict(), settings, "m4c_captioner"))
     return network.train(model.training)
 
@@ -119,3 +127,34 @@ def mmf_inputs(batch: Batch, objects: int = OBJECTS, steps: int = STEPS) -> Samp
             "train_prev_inds": torch.zeros(size, steps, dtype=torch.long),
         }
     )
+
+
+def mmf_lesson(
+    batch: Batch, targets: Targets, words: int, objects: int = OBJECTS, steps: int = STEPS
+) -> SampleList:
+    """The same inputs, and the same drawn targets, in MMF's dense form."""
+    sources = choose_sources(targets, batch.ocr_mask, words)
+    previous, chosen, mask = (
+        torch.nn.functional.pad(part, (0, steps - part.size(1)))
+        for part in (sources.previous, sources.chosen, targets.step_mask)
+    )
+    inputs = mmf_inputs(batch, objects)
+    inputs.train_prev_inds, inputs.train_loss_mask = previous, mask.float()
+    dense = torch.nn.functional.one_hot(chosen, words + OCR_SLOTS).float()
+    dense[:, 0].scatter_(1, sources.first, 1)
+    dense[..., PAD] = 0
+    inputs.targets = dense
+    return inputs
+
+
+def compile_phoc(folder: Path) -> ModuleType:
+    """MMF's PHOC in C, under the name that MMF imports. It is compiled once into `folder`."""
+    name, library = "mmf.utils.phoc.cphoc", folder / "cphoc.so"
+    if not library.exists():
+        source = Path(mmf.__path__[0], "utils/phoc/src/cphoc.c")
+        include = f"-I{sysconfig.get_path('include')}"
+        subprocess.run(
+            ["cc", "-O2", "-shared", "-fPIC", include, source, "-o", library], check=True
+        )
+    spec = importlib.util.spec_from_file_location(name, library)
+    return sys.modules.setdefault(name, importlib.util.module_from_spec(spec))

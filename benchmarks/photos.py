@@ -10,7 +10,7 @@ from pathlib import Path
 from rapidocr import RapidOCR
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from benchmarks.quality import command
+from benchmarks.measuring import command
 from benchmarks.scene_photos import write_scene_photos
 from benchmarks.shared_data import shared_data
 from mmf_textcap.captioner import Captioned, Captioner

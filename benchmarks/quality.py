@@ -1,12 +1,12 @@
 """Caption quality through the commands that users run: `python -m benchmarks.quality`."""
 
 import json
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.measuring import command
 from benchmarks.shared_data import shared_data
 from mmf_textcap.data.annotations import read_annotations
 from mmf_textcap.data.prepare import prepare
@@ -30,14 +30,6 @@ def score_demo(captions: dict[str, str]) -> tuple[float, float]:
     ]
     scores = Scorer([scene.record.references for scene in scenes]).score(list(captions.values()))
     return scores["cider"].value, sum(holds_text) / len(holds_text)
-
-
-def command(name: str, *settings: object) -> None:
-    """The module `run`, `predict` or `cli`, silent unless it fails."""
-    arguments = [sys.executable, "-m", f"mmf_textcap.{name}", *map(str, settings)]
-    done = subprocess.run(arguments, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise SystemExit(done.stdout + done.stderr)
 
 
 def train_and_predict(experiment: str, *overrides: str) -> tuple[dict[str, str], float]:

@@ -7,7 +7,7 @@ Tensor shapes, throughout the package:
     M  OCR tokens of an image    S  prefix positions
     T  decoding steps            V  vocabulary words
     C  references of an image    F  feature size
-    K  captions written for it
+    K  captions written for it   R  captions in a batch
 
 N, M, T and C are the largest in the batch, not the configured limits. A packed tensor has no
 padding: `sum N` rows hold every image's objects in turn. Output index V + j copies OCR token j.
@@ -129,11 +129,16 @@ class Batch(TensorGroup):
 
 @dataclass(frozen=True)
 class Targets(TensorGroup):
-    """One caption to learn per image, and the OCR tokens that all its captions mention."""
+    """The captions to learn, each with the OCR tokens that its image's references mention."""
 
-    step_mask: Tensor  # (B, T) bool
-    word_ids: Tensor  # (B, T) vocabulary index, or <unk>; ends with </s>
-    word_slots: Tensor  # (B, T, M) bool: OCR tokens that spell the word
-    draws: Tensor  # (B, T) in [0, 1): picks each word's source
-    anchor_draws: Tensor  # (B, 2) in [0, 1): pick a token of the caption, and any token
-    mentions: Tensor  # (B, C, M) bool
+    image: Tensor  # (R,) each caption's place in the batch, rising
+    step_mask: Tensor  # (R, T) bool
+    word_ids: Tensor  # (R, T) vocabulary index, or <unk>; ends with </s>
+    word_slots: Tensor  # (R, T, M) bool: OCR tokens that spell the word
+    draws: Tensor  # (R, T) in [0, 1): picks each word's source
+    anchor_draws: Tensor  # (R, 2) in [0, 1): pick a token of the caption, and any token
+    mentions: Tensor  # (R, C, M) bool
+
+    def mentions_by_image(self) -> Tensor:
+        """(B, C, M)"""
+        return self.mentions[self.image.bincount().cumsum(0) - 1]

@@ -8,14 +8,14 @@ import zipfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import lmdb
 import numpy as np
 from omegaconf import OmegaConf
 
+from benchmarks.corpus import write_lmdb
 from benchmarks.synthetic import random_scene
+from benchmarks.vector_files import write_fasttext, write_glove
 from mmf_textcap.resources import shipped
 from mmf_textcap.text.vocabulary import SPECIALS
-from tests.vector_files import write_fasttext, write_glove
 
 WORDS = [*SPECIALS, "a", "sign", "that", "says", "bottle", "of", "beer"]
 ANNOTATIONS = "data/datasets/textcaps/defaults/annotations"
@@ -60,14 +60,6 @@ def write_imdb(path, split, confidence=False):
 def all_features(kind):
     splits = ("train", "val", "test")
     return {key: getattr(scene, kind) for split in splits for key, scene in images(split)}
-
-
-def write_lmdb(path, features, subdir=True):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with lmdb.open(str(path), map_size=1 << 27, subdir=subdir) as env, env.begin(write=True) as txn:
-        for key, rows in features.items():
-            txn.put(key.encode(), pickle.dumps({"feature_path": key, "features": rows}))
-        txn.put(b"keys", pickle.dumps([key.encode() for key in features]))
 
 
 def write_annotations(folder, confidence=False):

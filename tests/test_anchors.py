@@ -22,7 +22,9 @@ def candidates_of(words, confidences=None, graph="rnn", training_graph="caption"
     scene = replace(SCENES[0], ocr=[OcrToken(word, (0, 0, 1, 1), sure) for word, sure in pairs])
     config = ProposalConfig(1, "learnt", graph, training_graph)
     proposal = AnchorProposal(config, TransformerConfig(8, 1, 2, 8, 0))
-    targets = BATCHER.targets([replace(RECORDS[0], scene=scene, references=CAPTIONS)] * 5, CAPTIONS)
+    targets = BATCHER.targets(
+        [replace(RECORDS[0], scene=scene, references=CAPTIONS)] * 5, [[c] for c in CAPTIONS]
+    )
     tokens = torch.randn(1, len(words), 8).expand(5, -1, -1)
     return proposal, proposal(tokens, BATCHER.batch([scene] * 5), targets.mentions), targets
 

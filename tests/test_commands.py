@@ -11,6 +11,7 @@ from omegaconf import OmegaConf
 from benchmarks.diversity import all_captions, follows_two_anchors, holds
 from benchmarks.photos import copies_a_true_word, recall_and_precision, true_words
 from benchmarks.quality import read_predictions, score_demo
+from benchmarks.vector_files import write_fasttext, write_glove
 from mmf_textcap import Captioner
 from mmf_textcap.cli.main import main as textcap
 from mmf_textcap.data.scenes.generate import generate_scene
@@ -29,7 +30,6 @@ from tests.commands import (
     weights,
 )
 from tests.test_data import ROWS, MakesFolder, prepare
-from tests.vector_files import write_fasttext, write_glove
 
 DATA = "dataset_config.ocr_captions"
 

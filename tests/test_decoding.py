@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from mmf_textcap.decoding.config import DecodingConfig
 from mmf_textcap.decoding.constraints import Constraints
 from mmf_textcap.decoding.search import search
-from mmf_textcap.decoding.state import move_rows, steady_order
 from mmf_textcap.errors import InputError
-from mmf_textcap.networks.packing import MASKED
+from mmf_textcap.networks.packing import MASKED, Grouping
 from mmf_textcap.structures import OcrToken
 from mmf_textcap.text.vocabulary import END, SPECIALS, START, UNKNOWN, Vocabulary
 from tests.trained import BATCHER, SCENES, STEPS, VOCABULARY, V, trained_variant
@@ -24,11 +23,11 @@ TINY = Vocabulary([*SPECIALS, "a", "beer"])
 class Toy:
     """A language model whose scores are random, and depend on the image and on every word."""
 
-    history: torch.Tensor  # (R, 1, 1, 1, 1), to be moved in place as a cache is
+    history: torch.Tensor  # (R,)
 
     def step(self, previous):
-        self.history = self.history * 9 + previous.view(-1, 1, 1, 1, 1)
-        seeds = self.history.flatten().tolist()
+        self.history = self.history * 9 + previous
+        seeds = self.history.tolist()
         return torch.stack(
             [torch.randn(8, generator=torch.Generator().manual_seed(s)) for s in seeds]
         )
@@ -49,7 +48,7 @@ def every_caption(toy, constraints, word_ids, written=(), total=0.0):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_wide_beam_equals_exhaustive_search(seed, mask):
     constraints = Constraints(DecodingConfig(mask, ["a"]), TINY, max_steps=3)
-    images, word_ids = torch.arange(3).view(3, 1, 1, 1, 1) + 3 * seed, torch.tensor([[6, 7]])
+    images, word_ids = torch.arange(3) + 3 * seed, torch.tensor([[6, 7]])
     beams = search(Toy.step, Toy(images.clone()), word_ids.expand(3, -1), constraints, width=100)
     for image, indices, scores in zip(images, beams.indices, beams.scores, strict=True):
         totals, captions = zip(
@@ -99,13 +98,10 @@ def test_scores_that_are_not_numbers_give_no_caption():
 
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=9))
-def test_rows_are_moved_correctly_and_as_little_as_possible(parents):
-    rows = torch.tensor(parents)
-    ordered = rows[steady_order(rows)]
-    assert sorted(ordered.tolist()) == sorted(parents)
-    assert (ordered == torch.arange(len(rows))).sum() == len({*parents} & {*range(len(rows))})
-    moved = move_rows([torch.arange(6).view(6, 1, 1, 1, 1), torch.arange(6)], ordered)
-    assert moved[0].flatten().tolist() == moved[1].tolist() == ordered.tolist()
+def test_captions_that_share_an_image_are_grouped_and_parted_again(images):
+    image, x = torch.tensor(images), torch.randn(len(images), 2, 3, 4)
+    groups, weights = Grouping(image, 6), torch.randn(6, 2, 4, 5)
+    torch.testing.assert_close(groups.apart(groups.together(x) @ weights), x @ weights[image])
 
 
 class TestConstraints:

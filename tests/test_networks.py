@@ -62,7 +62,7 @@ def test_training_never_sees_later_words(trained):
 
 def test_every_weight_learns_even_beside_empty_images(trained, request):
     records = [replace(RECORDS[0], scene=scene) for scene in SCENES[-5:]]
-    targets = BATCHER.targets(records, [RECORDS[0].captions[1]] * 5)
+    targets = BATCHER.targets(records, [RECORDS[0].captions[1:2]] * 5)
     trained.network.zero_grad()
     trained.loss(BATCHER.batch(SCENES[-5:]), targets).backward()
     for name, parameter in trained.network.named_parameters():
@@ -75,7 +75,7 @@ def test_every_weight_learns_even_beside_empty_images(trained, request):
 
 def test_a_batch_with_no_objects_and_no_text_has_a_finite_loss(trained):
     empty = replace(RECORDS[0], scene=SCENES[-2])
-    loss = trained.loss(BATCHER.batch([empty.scene]), BATCHER.targets([empty], ["a box"]))
+    loss = trained.loss(BATCHER.batch([empty.scene]), BATCHER.targets([empty], [["a box"]]))
     assert loss.isfinite()
 
 

@@ -9,7 +9,7 @@ from mmf.modules.losses import M4CDecodingBCEWithMaskLoss
 from transformers import AutoModel
 
 from benchmarks.decoding import captions, decode
-from benchmarks.peer import OCR_SLOTS, build_mmf_model, m4c_settings, mmf_inputs, our_copy
+from benchmarks.peer import build_mmf_model, m4c_settings, mmf_inputs, mmf_lesson, our_copy
 from benchmarks.synthetic import paper_batcher, random_scene
 from mmf_textcap.checkpoints.m4c import convert_m4c
 from mmf_textcap.checkpoints.pretrained import load_text_encoder
@@ -17,8 +17,7 @@ from mmf_textcap.data.records import Record
 from mmf_textcap.errors import InputError
 from mmf_textcap.networks.embeddings import EmptyQuestion
 from mmf_textcap.networks.losses import word_loss
-from mmf_textcap.text.targets import choose_sources
-from mmf_textcap.text.vocabulary import PAD, SPECIALS, UNKNOWN, Vocabulary
+from mmf_textcap.text.vocabulary import SPECIALS, UNKNOWN, Vocabulary
 
 WORDS = [*SPECIALS, "a", "sign", "that", "says", "no", "text", "and", "more", "beer"]
 SMALL = m4c_settings(
@@ -38,20 +37,8 @@ def lessons(vocabulary, counts, objects):
         scene = random_scene(str(number), words, objects - number % 3)
         records.append(Record(scene, [caption if count else "no text"], []))
     batcher = paper_batcher(vocabulary)
-    targets = batcher.targets(records, [record.captions[0] for record in records])
+    targets = batcher.targets(records, [record.captions for record in records])
     return batcher.batch([record.scene for record in records]), targets
-
-
-def mmf_lesson(batch, targets, words, objects):
-    """The same inputs, and the same drawn targets, in MMF's dense form."""
-    sources = choose_sources(targets, batch.ocr_mask, words)
-    inputs = mmf_inputs(batch, objects)
-    inputs.train_prev_inds, inputs.train_loss_mask = sources.previous, targets.step_mask.float()
-    dense = torch.nn.functional.one_hot(sources.chosen, words + OCR_SLOTS).float()
-    dense[:, 0].scatter_(1, sources.first, 1)
-    dense[..., PAD] = 0
-    inputs.targets = dense
-    return inputs
 
 
 def test_logits_equal_mmfs_at_the_papers_size():
@@ -65,7 +52,7 @@ def test_logits_equal_mmfs_at_the_papers_size():
         found = ours.teacher_force(ours.prefill(batch), targets).caption.scores
         theirs.training = True  # teacher forcing, while its parts keep dropout off
         expected = theirs(mmf_lesson(batch, targets, len(vocabulary), 100))["scores"]
-    expected = expected[targets.step_mask]
+    expected = expected[:, : targets.step_mask.size(1)][targets.step_mask]
     real = expected > -5000  # neither padding nor <unk>, which MMF overwrites
     assert (real.sum(1) >= len(vocabulary) - 1).all()
     assert (found - expected)[real].abs().max() < 1e-4

@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 from benchmarks.scene_photos import write_scene_photos
+from benchmarks.vector_files import write_glove
 from mmf_textcap import Captioner
 from mmf_textcap.cli.main import main
 from mmf_textcap.errors import InputError
@@ -20,7 +21,6 @@ from mmf_textcap.text.alt_text import as_alt_text
 from mmf_textcap.text.tokens import normalise_ocr
 from mmf_textcap.vision.scenes import SceneReader
 from tests.commands import files, predict, quick, refusal, run, script, weights
-from tests.vector_files import write_glove
 
 QUICK = ["--backbone=thumbnails", "--min-images=1"]
 TINY = (

@@ -11,11 +11,11 @@ from omegaconf import OmegaConf
 from transformers import AutoTokenizer
 
 import mmf_textcap
+from benchmarks.vector_files import write_fasttext, write_glove
 from mmf_textcap.errors import InputError
 from mmf_textcap.text.vocabulary import SPECIALS
 from tests.commands import fresh_mmf, script
 from tests.conftest import NO_SERVER
-from tests.vector_files import write_fasttext, write_glove
 
 DISTILBERT = "distilbert/distilbert-base-cased"
 

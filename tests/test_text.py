@@ -1,9 +1,5 @@
-import importlib.util
-import subprocess
-import sysconfig
 from pathlib import Path
 
-import mmf
 import numpy as np
 import pytest
 import torch
@@ -13,6 +9,7 @@ from mmf.datasets.processors.processors import M4CCaptionProcessor
 from mmf.utils.text import word_tokenize
 from omegaconf import OmegaConf
 
+from benchmarks.peer import compile_phoc
 from mmf_textcap.data.annotations import read_annotations
 from mmf_textcap.errors import InputError
 from mmf_textcap.structures import OcrToken, Word
@@ -27,12 +24,7 @@ V = len(VOCABULARY)
 
 @pytest.fixture(scope="module")
 def c_phoc(tmp_path_factory):
-    """MMF's C original."""
-    source = Path(mmf.__path__[0], "utils/phoc/src/cphoc.c")
-    library = tmp_path_factory.mktemp("phoc") / "cphoc.so"
-    include = f"-I{sysconfig.get_path('include')}"
-    subprocess.run(["cc", "-shared", "-fPIC", include, source, "-o", library], check=True)
-    return importlib.util.module_from_spec(importlib.util.spec_from_file_location("cphoc", library))
+    return compile_phoc(tmp_path_factory.mktemp("phoc"))
 
 
 @given(word=st.text("thein0aer9lzs", max_size=70))
@@ -109,7 +101,7 @@ def test_spelling_stops_at_the_end_and_names_each_source():
 
 
 def taught(caption, ocr, references=(), copies=1, steps=30):
-    lessons = [targets.Lesson(caption, references, ocr)] * copies
+    lessons = [targets.Lesson([caption], references, ocr)] * copies
     return targets.make_targets(lessons, VOCABULARY, steps)
 
 

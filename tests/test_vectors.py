@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from mmf.utils.vocab import WordToVectorDict
 from torchtext.vocab import Vectors
 
+from benchmarks.vector_files import write_fasttext, write_glove
 from mmf_textcap import FastTextOCRProcessor, GloVeOCRProcessor
 from mmf_textcap.errors import InputError
 from mmf_textcap.text.fasttext import FastTextVectors
 from mmf_textcap.text.glove import GloVeVectors
-from tests.vector_files import write_fasttext, write_glove
 
 UNSEEN = ["zzqx", "", "two words", "joe 's", "</s>", "Příliš", "東京", "a", "THE"]
 CACHE = Path("cache")

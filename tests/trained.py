@@ -60,7 +60,7 @@ class Trained:
         settings, self.decoding = model.settings(node)
         self.network = build_network(settings, inputs)
         self.batch = BATCHER.batch([record.scene for record in RECORDS])
-        self.targets = BATCHER.targets(RECORDS, [record.captions[0] for record in RECORDS])
+        self.targets = BATCHER.targets(RECORDS, [record.captions[:1] for record in RECORDS])
         optimizer = torch.optim.Adam(self.network.parameters(), 5e-3)
         for _ in range(200):
             optimizer.zero_grad()

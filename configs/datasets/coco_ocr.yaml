@@ -20,6 +20,7 @@ dataset_config:
       - ${env.data_dir}/models/detectron.defaults
       - ${env.data_dir}/models/detectron.vmb_weights
     max_features: 100  # objects per image
+    captions_per_example: 1  # in training; those of one example share the image's encoding
     use_ocr: true
     word_vectors: null  # shorthand for a context_processor: a GloVe text file or a fastText .bin
     processors:

@@ -7,6 +7,7 @@ dataset_config:
     root: null  # the prepared folder
     scenes: null  # without a root: how many scenes to generate for train, val and test
     max_features: 100  # objects or class names per image
+    captions_per_example: 1  # in training; those of one example share the image's encoding
     use_ocr: true
     word_vectors: null  # shorthand for a context_processor: a GloVe text file or a fastText .bin
     processors:

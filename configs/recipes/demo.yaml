@@ -9,7 +9,7 @@ dataset_config:
 
 optimizer:
   type: Adam
-  params: {lr: 1.0e-3, foreach: true}
+  params: {lr: 1.0e-3}
 
 training:
   seed: 1

@@ -6,7 +6,7 @@ datasets: ocr_captions
 
 optimizer:
   type: AdamW
-  params: {lr: 1.0e-3, weight_decay: 0.5, foreach: true}
+  params: {lr: 1.0e-3, weight_decay: 0.5}
 
 training:
   seed: 1

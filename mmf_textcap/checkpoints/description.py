@@ -17,12 +17,14 @@ from safetensors.torch import load_file
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import read_json
 from mmf_textcap.networks.config import NetworkConfig
+from mmf_textcap.networks.int8 import Rounded
 from mmf_textcap.structures import InputSpec
 from mmf_textcap.text.vocabulary import Vocabulary
 
 FORMAT_VERSION = 2
-EXPORT_FORMAT_VERSION = 1
+EXPORT_FORMAT_VERSION = 2
 EXPORT_FILES = ("model.safetensors", "model.json")
+SCALES = ".scales"  # after the name of an exported matrix in int8
 DESCRIPTION_KEY = "_extra_state"  # torch's name for a module's plain data
 # Settings that trained weights do not depend on.
 _FREE_SETTINGS = (
@@ -84,9 +86,13 @@ def _read_export(path: Path) -> Mapping[str, Any]:
     try:
         if summary["format_version"] > EXPORT_FORMAT_VERSION:
             raise InputError(f"{path} was exported by a later release. Upgrade mmf_textcap.")
-        weights = {**load_file(path), DESCRIPTION_KEY: summary["weights"]}
-        return {"model": weights, "usage": summary["usage"]}
-    except (SafetensorError, KeyError, TypeError):
+        tensors = load_file(path)
+        in_int8 = [name for name, tensor in tensors.items() if tensor.dtype == torch.int8]
+        for name in in_int8:
+            tensors[name] = Rounded(tensors[name], tensors.pop(name + SCALES)).restored()
+        weights = {**tensors, DESCRIPTION_KEY: summary["weights"]}
+        return {"model": weights, "usage": summary["usage"], "int8": bool(in_int8)}
+    except (SafetensorError, KeyError, TypeError, RuntimeError):
         raise InputError(f"{path} or its {EXPORT_FILES[1]} is damaged. Export it again.") from None
 
 

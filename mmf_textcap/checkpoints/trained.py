@@ -14,14 +14,17 @@ from mmf_textcap.checkpoints.description import (
     DESCRIPTION_KEY,
     EXPORT_FILES,
     EXPORT_FORMAT_VERSION,
+    SCALES,
     description_of,
     read_checkpoint,
     weights_file,
 )
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import check_new_folder, locate, new_folder, read_lines
+from mmf_textcap.networks import int8
 from mmf_textcap.networks.build import Network, build_network, fold_question, has_folded_question
 from mmf_textcap.networks.config import from_plain
+from mmf_textcap.networks.linear import multiply_in_int8
 from mmf_textcap.resources import mmf_cache
 from mmf_textcap.structures import InputSpec
 
@@ -76,10 +79,14 @@ def load_trained(source: Path) -> TrainedModel:
         network.load_state_dict(tensors, assign=True)
     except (KeyError, TypeError, RuntimeError, AttributeError) as error:
         raise InputError(f"{path} is damaged ({str(error)[:200]}). Get it again.") from None
+    if content.get("int8"):
+        multiply_in_int8(network)
     return TrainedModel(path, network.eval(), description, usage)
 
 
-def export(source: Path, out: Path, word_vectors: Path | None = None) -> TrainedModel:
+def export(
+    source: Path, out: Path, word_vectors: Path | None = None, in_int8: bool = False
+) -> TrainedModel:
     check_new_folder(out)
     model = load_trained(source)
     usage = dict(model.usage)
@@ -94,6 +101,8 @@ def export(source: Path, out: Path, word_vectors: Path | None = None) -> Trained
         "weights": model.description,
     }
     tensors = {k: v.contiguous() for k, v in model.network.state_dict(prefix="network.").items()}
+    for name in [name for name, tensor in tensors.items() if in_int8 and int8.suits(tensor)]:
+        tensors[name], tensors[name + SCALES] = int8.rounded(tensors[name])
     with new_folder(out) as folder:
         weights, settings = (folder / name for name in EXPORT_FILES)
         settings.write_text(json.dumps(summary, indent=1) + "\n")

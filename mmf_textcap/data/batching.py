@@ -72,17 +72,21 @@ class Batcher:
         )
 
     def targets(
-        self, records: Sequence[Record], captions: Sequence[str], seeds: Sequence[Seed] = ()
+        self,
+        records: Sequence[Record],
+        captions: Sequence[Sequence[str]],
+        seeds: Sequence[Seed] = (),
     ) -> Targets:
+        """Each record has its own list of `captions` to learn."""
         lessons = [
-            Lesson(caption, record.references, self._ocr_words(record.scene))
-            for record, caption in zip(records, captions, strict=True)
+            Lesson(own, record.references, self._ocr_words(record.scene))
+            for record, own in zip(records, captions, strict=True)
         ]
         return make_targets(lessons, self.vocabulary, self.limits.steps, seeds)
 
     def mentions(self, records: Sequence[Record]) -> Tensor:
         """(B, C, M) bool: the OCR tokens that each reference mentions."""
-        return find_mentions([Lesson("", r.references, self._ocr_words(r.scene)) for r in records])
+        return find_mentions([Lesson([], r.references, self._ocr_words(r.scene)) for r in records])
 
     def named(self, scenes: Sequence[Scene], words: Sequence[str]) -> Tensor:
         """(B, M) bool: the OCR tokens that spell one of `words`, or a word of one."""

@@ -30,12 +30,16 @@ class Split:
     extractor: str
     fields: OptionalFields
 
-    def lessons(self, balance: bool) -> list[tuple[Entry, str]]:
-        """Every caption. `balance` repeats those of smaller files, so that all have as many."""
-        parts: dict[int, list[tuple[Entry, str]]] = {}
+    def lessons(self, balance: bool, size: int = 1) -> list[tuple[Entry, list[str]]]:
+        """Every caption, in groups of up to `size` from one image.
+
+        `balance` repeats the groups of smaller files, so that all have as many.
+        """
+        parts: dict[int, list[tuple[Entry, list[str]]]] = {}
         for entry in self.entries:
+            captions = entry.record.captions
             parts.setdefault(entry.part * balance, []).extend(
-                (entry, caption) for caption in entry.record.captions
+                (entry, captions[first : first + size]) for first in range(0, len(captions), size)
             )
         most = max(map(len, parts.values()))
         return [part[n * len(part) // most] for part in parts.values() for n in range(most)]

@@ -9,10 +9,10 @@ from mmf_textcap.decoding.config import DecodingConfig
 from mmf_textcap.decoding.constraints import Constraints
 from mmf_textcap.decoding.decoded import NO_ANCHOR, Decoded
 from mmf_textcap.decoding.search import search
-from mmf_textcap.decoding.state import copy_rows
 from mmf_textcap.networks.anchor import AnchorNetwork, AnchorSurvey
 from mmf_textcap.networks.graph_m4c import GraphM4CNetwork, GraphM4CSurvey
 from mmf_textcap.networks.proposal import Candidates
+from mmf_textcap.networks.rows import select_rows
 from mmf_textcap.text.vocabulary import PAD
 
 
@@ -57,16 +57,16 @@ def decode_anchors(
         image, anchor = torch.tensor(tries, device=device).T
         is_anchor = anchor[:, None] == torch.arange(slots, device=device)
         graph = network.proposal.graph(
-            copy_rows(candidates, image), is_anchor, config.graph_threshold
+            select_rows(candidates, image), is_anchor, config.graph_threshold
         )
         members = candidates.word_ids[image].masked_fill(~graph.members, PAD)
         rows = new_rows(image, [frozenset(row) - {PAD} for row in members.tolist()])
         if not len(rows):
             continue
-        image, anchor, graph = image[rows], anchor[rows], copy_rows(graph, rows)
+        image, anchor, graph = image[rows], anchor[rows], select_rows(graph, rows)
 
         word_ids = candidates.word_ids[image]
-        state = network.focus(copy_rows(survey, image), graph)  # type: ignore[arg-type]
+        state = network.focus(select_rows(survey, image), graph)  # type: ignore[arg-type]
         beams = search(network.step, state, word_ids, constraints, config.beam_size)
         found = replace(
             Decoded.plain(beams.indices[:, 0], beams.scores[:, 0]),

@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from mmf_textcap.decoding.constraints import Constraints
-from mmf_textcap.decoding.state import move_rows, steady_order
 from mmf_textcap.errors import InputError
+from mmf_textcap.networks.rows import select_rows
 from mmf_textcap.text.vocabulary import END, START
 
 Step = Callable[[Any, Tensor], Tensor]  # state, previous indices (R,) -> scores (R, V + M)
@@ -59,12 +59,10 @@ def search(
             done = torch.cat([done, padded], 1).take_along_dim(best[..., None], 1)
 
         # A score only falls, so a caption that is already behind the finished ones is given up.
-        image, rank = (~ends & (totals > done_scores[:, -1:])).nonzero(as_tuple=True)
+        live = image, rank = (~ends & (totals > done_scores[:, -1:])).nonzero(as_tuple=True)
         if not len(image):
             break
-        order = steady_order(parents[image, rank])
-        live = image, rank = image[order], rank[order]
-        state = move_rows(state, parents[live])
+        state = select_rows(state, parents[live])
         previous, paths, totals = chosen[live], paths[live], totals[live]
 
     if not done_scores[:, 0].isfinite().all():

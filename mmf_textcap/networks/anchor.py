@@ -16,6 +16,7 @@ from mmf_textcap.networks.losses import TeacherForced, WordScores
 from mmf_textcap.networks.outputs import Pointer, word_classifier
 from mmf_textcap.networks.packing import MASKED, Packing
 from mmf_textcap.networks.proposal import AnchorProposal, Candidates, Fusion, Graph
+from mmf_textcap.networks.rows import select_rows
 from mmf_textcap.networks.transformer import (
     LAYER_NORM_EPS,
     Past,
@@ -66,7 +67,8 @@ class AnchorNetwork(nn.Module):
         self.pointer = Pointer(size)
 
     def forward(self, batch: Batch, targets: Targets) -> TeacherForced:
-        return self.teacher_force(self.prefill(batch, targets.mentions), targets)
+        survey = self.prefill(batch, targets.mentions_by_image())
+        return self.teacher_force(select_rows(survey, targets.image), targets)
 
     def prefill(self, batch: Batch, mentions: Tensor | None = None) -> AnchorSurvey:
         objects, tokens = self.fusion(*self.scene(batch), batch)
@@ -74,10 +76,11 @@ class AnchorNetwork(nn.Module):
         return AnchorSurvey(self.proposal(tokens, batch, mentions), visual_prefix)
 
     def focus(self, survey: AnchorSurvey, graph: Graph) -> AnchorState:
-        updated, text_prefix = self.text_captioner.encode(
-            self.graph_norm(graph.vectors), graph.members
-        )
-        keys = self.pointer.keys(updated, graph.members)
+        in_place = Packing(graph.members)
+        at_front = in_place.closed_up()  # a graph is a few tokens of many
+        vectors = at_front.pad(self.graph_norm(in_place.pack(graph.vectors)))
+        updated, text_prefix = self.text_captioner.encode(vectors, at_front.mask)
+        keys = in_place.pad(at_front.pack(self.pointer.keys(updated, at_front.mask)))
         start = torch.full((len(keys),), START, device=keys.device)
         return AnchorState(graph, survey.visual_prefix, text_prefix, keys, start, [], [])
 

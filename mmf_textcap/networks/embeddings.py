@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmf_textcap.networks.config import NetworkConfig, TextEncoderConfig, TransformerConfig
+from mmf_textcap.networks.dropout import Dropout
 from mmf_textcap.networks.linear import Linear
 from mmf_textcap.networks.packing import Packing
 from mmf_textcap.networks.transformer import (
@@ -51,7 +52,7 @@ class SceneEmbedding(nn.Module):
         self.ocr_content = Projection(inputs.spelling_size + self.ocr_appearance.size, size)
         self.ocr_box = Projection(4, size) if inputs.has_ocr_boxes else None
         self.ocr_confidence = Projection(1, size) if use_confidence else None
-        self.dropout = nn.Dropout(config.transformer.dropout)
+        self.dropout = Dropout(config.transformer.dropout)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Objects (B, N, d) and OCR tokens (B, M, d)."""
@@ -85,7 +86,7 @@ class PreviousWords(nn.Module):
         self.word_norm = nn.LayerNorm(size, LAYER_NORM_EPS)
         self.ocr_norm = nn.LayerNorm(size, LAYER_NORM_EPS)
         self.step_norm = nn.LayerNorm(size, LAYER_NORM_EPS)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         initialise_like_bert(self, size)
 
     def forward(
@@ -114,7 +115,7 @@ class EmptyQuestion(nn.Module):
         self.positions = nn.Embedding(config.question_length, size)
         self.token_type = nn.Embedding(1, size) if config.token_types else None
         self.norm = nn.LayerNorm(size, LAYER_NORM_EPS)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         initialise_like_bert(self, size)
         self.transformer = PrefixTransformer(config)
         self.projection = Linear(size, output_size) if size != output_size else nn.Identity()

@@ -8,6 +8,7 @@ from mmf_textcap.networks.config import M4CConfig, ProposalConfig
 from mmf_textcap.networks.losses import TeacherForced
 from mmf_textcap.networks.m4c import M4CNetwork, M4CState
 from mmf_textcap.networks.proposal import AnchorProposal, Candidates, Fusion, Graph
+from mmf_textcap.networks.rows import select_rows
 from mmf_textcap.structures import Batch, InputSpec, Targets
 from mmf_textcap.text.vocabulary import PAD
 
@@ -31,7 +32,8 @@ class GraphM4CNetwork(nn.Module):
         self.proposal = AnchorProposal(proposal, config.transformer)
 
     def forward(self, batch: Batch, targets: Targets) -> TeacherForced:
-        return self.teacher_force(self.prefill(batch, targets.mentions), targets)
+        survey = self.prefill(batch, targets.mentions_by_image())
+        return self.teacher_force(select_rows(survey, targets.image), targets)
 
     def prefill(self, batch: Batch, mentions: Tensor | None = None) -> GraphM4CSurvey:
         objects, ocr = self.m4c.scene(batch)

@@ -1,7 +1,11 @@
-"""A linear layer that takes the faster of torch's two CPU libraries when decoding."""
+"""A linear layer that takes the fastest of torch's ways to multiply on a CPU."""
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from mmf_textcap.networks import int8
 
 _SMALLEST_WEIGHT = 256 * 256  # below this, setting oneDNN up costs more than it saves
 _HAS_BOTH_LIBRARIES = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
@@ -10,15 +14,42 @@ _HAS_BOTH_LIBRARIES = torch.backends.mkl.is_available() and torch.backends.mkldn
 class Linear(nn.Linear):
     """torch sends float32 products to MKL, which is about half as fast as oneDNN on AMD CPUs."""
 
+    in_int8: int8.Rounded | None = None  # the weight again, once it will not change
+
     def forward(self, x: Tensor) -> Tensor:
-        if (
-            not torch.is_grad_enabled()  # the oneDNN operator has no gradient
-            and x.is_cpu
-            and x.dtype == torch.float32
-            and x.numel()
-            and self.weight.numel() >= _SMALLEST_WEIGHT
-            and _HAS_BOTH_LIBRARIES
-            and not torch.is_autocast_enabled("cpu")
-        ):
-            return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
-        return super().forward(x)
+        if not (x.is_cpu and x.dtype == torch.float32 and x.numel()):
+            return super().forward(x)
+        if self.in_int8:
+            return int8.product(x, self.in_int8, self.bias)
+        is_large = self.weight.numel() >= _SMALLEST_WEIGHT
+        if not (is_large and _HAS_BOTH_LIBRARIES) or torch.is_autocast_enabled("cpu"):
+            return super().forward(x)
+        product = _OneDnnProduct.apply if torch.is_grad_enabled() else _product
+        return product(x, self.weight, self.bias)
+
+
+def multiply_in_int8(network: nn.Module) -> None:
+    """For decoding with weights that were stored in int8. The network can no longer learn."""
+    for layer in network.modules():
+        if isinstance(layer, Linear) and int8.suits(layer.weight) and int8.is_fast():
+            layer.in_int8 = int8.rounded(layer.weight.detach())
+
+
+def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+
+class _OneDnnProduct(torch.autograd.Function):
+    """oneDNN's operator has no gradient of its own."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        context.save_for_backward(x, weight)
+        return _product(x, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
+        x, weight = context.saved_tensors
+        of_x = _product(gradient, weight.T) if context.needs_input_grad[0] else None
+        rows = (part.flatten(0, -2).to_mkldnn() for part in (gradient, x))
+        return of_x, *torch.mkldnn_linear_backward_weights(*rows, weight, True)  # type: ignore

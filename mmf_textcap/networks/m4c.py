@@ -10,6 +10,7 @@ from mmf_textcap.networks.embeddings import EmptyQuestion, PreviousWords, SceneE
 from mmf_textcap.networks.losses import TeacherForced, WordScores
 from mmf_textcap.networks.outputs import Pointer, merge_scores, word_classifier
 from mmf_textcap.networks.packing import Packing
+from mmf_textcap.networks.rows import select_rows
 from mmf_textcap.networks.transformer import Past, Prefix, PrefixTransformer, steps_done
 from mmf_textcap.structures import Batch, InputSpec, Targets
 from mmf_textcap.text.targets import choose_sources
@@ -45,7 +46,7 @@ class M4CNetwork(nn.Module):
             self.word_table = nn.Embedding(inputs.vocabulary_size, size)
 
     def forward(self, batch: Batch, targets: Targets) -> TeacherForced:
-        return self.teacher_force(self.prefill(batch), targets)
+        return self.teacher_force(select_rows(self.prefill(batch), targets.image), targets)
 
     def prefill(self, batch: Batch) -> M4CState:
         objects, ocr = self.scene(batch)

@@ -24,6 +24,35 @@ class Packing:
             packed = zeros.index_copy_(0, self._rows, packed)
         return packed.view(*self.mask.shape, *packed.shape[1:])
 
+    def closed_up(self) -> "Packing":
+        """Of the same rows, with each image's side by side and as little padding as can be."""
+        counts = self.mask.sum(1, keepdim=True)
+        return Packing(torch.arange(max(1, int(counts.max())), device=counts.device) < counts)
+
 
 def padding_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
     return (~mask).to(dtype) * MASKED
+
+
+class Grouping:
+    """Lays the captions of each image end to end, so that one product serves all of them."""
+
+    def __init__(self, image: Tensor, images: int) -> None:
+        """`image` (R,) numbers each caption's image. G is the most captions that one has."""
+        owns = image == torch.arange(images, device=image.device)[:, None]  # (B, R)
+        rank = (owns.cumsum(1) * owns).sum(0) - 1
+        self._shape = images, int(rank.max()) + 1
+        self._slots = image * self._shape[1] + rank
+        self._is_in_order = self._slots.tolist() == list(range(images * self._shape[1]))
+
+    def together(self, x: Tensor) -> Tensor:
+        """(R, H, T, ...) -> (B, H, G * T, ...)"""
+        if not self._is_in_order:
+            zeros = x.new_zeros(self._shape[0] * self._shape[1], *x.shape[1:])
+            x = zeros.index_copy_(0, self._slots, x)
+        return x.unflatten(0, self._shape).transpose(1, 2).flatten(2, 3)
+
+    def apart(self, x: Tensor) -> Tensor:
+        """(B, H, G * T, ...) -> (R, H, T, ...)"""
+        x = x.unflatten(2, (self._shape[1], -1)).transpose(1, 2).flatten(0, 1)
+        return x if self._is_in_order else x.index_select(0, self._slots)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils import rnn
 
 from mmf_textcap.networks import rules
 from mmf_textcap.networks.config import ProposalConfig, TransformerConfig
@@ -140,7 +141,7 @@ class AnchorProposal(nn.Module):
             # Surest tokens first. Ties keep their order, and padding comes last, where it is inert.
             confidence = candidates.confidence.masked_fill(~candidates.mask, -1)
             order = confidence.argsort(dim=1, descending=True, stable=True)[..., None]
-            read, _ = self.reader(tokens.take_along_dim(order, 1), anchor_vector.transpose(0, 1))
+            read = self._recur(tokens.take_along_dim(order, 1), candidates.mask, anchor_vector)
             read = read.take_along_dim(order.argsort(1), 1)
             return torch.where(is_anchor, tokens, read), self.member_score(read).squeeze(-1)
 
@@ -152,3 +153,11 @@ class AnchorProposal(nn.Module):
             pairs = torch.cat([tokens, tokens * anchor_vector], -1)
             return vectors, self.member_score(pairs).squeeze(-1)
         return vectors, torch.zeros_like(candidates.confidence)
+
+    def _recur(self, tokens: Tensor, mask: Tensor, start: Tensor) -> Tensor:
+        """The GRU's outputs (B, M, d). Skipping the padding pays unless a gradient is wanted."""
+        if self.training:
+            return self.reader(tokens, start.transpose(0, 1))[0]
+        packed = rnn.pack_padded_sequence(tokens, mask.sum(1).clamp(min=1).cpu(), True, False)
+        read, _ = self.reader(packed, start.transpose(0, 1))
+        return rnn.pad_packed_sequence(read, True, total_length=tokens.size(1))[0]

@@ -6,23 +6,38 @@ last call returned.
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmf_textcap.networks.config import TransformerConfig
+from mmf_textcap.networks.dropout import Dropout
 from mmf_textcap.networks.linear import Linear
-from mmf_textcap.networks.packing import Packing, padding_bias
+from mmf_textcap.networks.packing import Grouping, Packing, padding_bias
 
 LAYER_NORM_EPS = 1e-12
-Past = list[Tensor]  # per layer, the caption's keys and values so far: (B, 2, H, T, d / H)
+_ROWS_AT_ONCE = 512  # so few stay in a CPU's cache
+KeysValues = list[Tensor]  # keys, then values: each (B, H, positions, d / H)
+Past = list[KeysValues]  # per layer, of the caption so far
 
 
 @dataclass(frozen=True)
 class Prefix:
-    keys_values: list[Tensor]  # per layer (B, 2, H, S, d / H)
+    """Held once for each image, however many captions, beams or anchors read it."""
+
+    keys_values: list[KeysValues]  # per layer
     bias: Tensor  # (B, 1, 1, S)
+    image: Tensor  # (R,) the image that each caption reads
+
+    def read_by(self, rows: Tensor) -> Self:
+        """Images that no caption reads are dropped once they are half of all."""
+        in_use, renumbered = self.image[rows].unique(return_inverse=True)
+        if 2 * len(in_use) > len(self.bias):
+            return type(self)(self.keys_values, self.bias, self.image[rows])
+        kept = [[part[in_use] for part in layer] for layer in self.keys_values]
+        return type(self)(kept, self.bias[in_use], renumbered)
 
 
 class Layer(nn.Module):
@@ -39,30 +54,41 @@ class Layer(nn.Module):
         self.expand = Linear(size, config.feed_forward_size)
         self.contract = Linear(config.feed_forward_size, size)
         self.output_norm = nn.LayerNorm(size, LAYER_NORM_EPS)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
-    def keys_values(self, x: Tensor, packing: Packing) -> Tensor:
-        """(sum S, d) -> (B, 2, H, S, d / H)"""
+    def keys_values(self, x: Tensor, packing: Packing) -> KeysValues:
+        """Of packed inputs (sum S, d)."""
         padded = packing.pad(self.key_value(x)).unflatten(-1, (2, self.heads, self.head_size))
-        # In memory all keys come before all values, so that each is one batch of matrices.
-        return padded.permute(2, 0, 3, 1, 4).contiguous().transpose(0, 1)
+        return list(padded.permute(2, 0, 3, 1, 4).contiguous().unbind())
 
-    def attend_to_prefix(self, x: Tensor, packing: Packing, prefix: Tensor, bias: Tensor) -> Tensor:
+    def attend_to_prefix(
+        self, x: Tensor, packing: Packing, prefix: KeysValues, bias: Tensor
+    ) -> Tensor:
+        queries, (keys, values) = self._queries(x, packing), prefix
+        if self.training and self.dropout.p and x.is_cpu:  # where torch's dropout is slow
+            scores = (queries * self.head_size**-0.5 @ keys.mT).add_(bias)
+            return self._mix(x, packing, self.dropout(scores.softmax(-1)) @ values)
         dropout = self.dropout.p if self.training else 0.0
-        context = F.scaled_dot_product_attention(
-            self._queries(x, packing), prefix[:, 0], prefix[:, 1], bias, dropout
-        )
+        context = F.scaled_dot_product_attention(queries, keys, values, bias, dropout)
         return self._mix(x, packing, context)
 
     def attend_to_both(
-        self, x: Tensor, packing: Packing, prefix: Tensor, caption: Tensor, bias: Tensor
+        self,
+        x: Tensor,
+        packing: Packing,
+        prefix: KeysValues,
+        groups: Grouping,
+        caption: KeysValues,
+        bias: Tensor,
     ) -> Tensor:
         """One softmax over prefix and caption, without joining (and so copying) their keys."""
+        (prefix_keys, prefix_values), (keys, values) = prefix, caption
         queries = self._queries(x, packing) * self.head_size**-0.5
-        scores = torch.cat([queries @ prefix[:, 0].mT, queries @ caption[:, 0].mT], -1)
-        weights = self.dropout((scores + bias).softmax(-1))
-        on_prefix, on_caption = weights.split([prefix.size(3), caption.size(3)], -1)
-        return self._mix(x, packing, on_prefix @ prefix[:, 1] + on_caption @ caption[:, 1])
+        scores = [groups.apart(groups.together(queries) @ prefix_keys.mT), queries @ keys.mT]
+        weights = self.dropout(torch.cat(scores, -1).add_(bias).softmax(-1))
+        on_prefix, on_caption = weights.split([prefix_keys.size(2), keys.size(2)], -1)
+        from_prefix = groups.apart(groups.together(on_prefix) @ prefix_values)
+        return self._mix(x, packing, from_prefix + on_caption @ values)
 
     def _queries(self, x: Tensor, packing: Packing) -> Tensor:
         padded = packing.pad(self.query(x))
@@ -70,6 +96,12 @@ class Layer(nn.Module):
 
     def _mix(self, x: Tensor, packing: Packing, context: Tensor) -> Tensor:
         context = packing.pack(context.transpose(1, 2).flatten(2))
+        if self.training or not x.is_cpu or len(x) <= _ROWS_AT_ONCE:
+            return self._transform(x, context)
+        parts = zip(x.split(_ROWS_AT_ONCE), context.split(_ROWS_AT_ONCE), strict=True)
+        return torch.cat([self._transform(*part) for part in parts])
+
+    def _transform(self, x: Tensor, context: Tensor) -> Tensor:
         x = self.attention_norm(x + self.dropout(self.attention_output(context)))
         return self.output_norm(x + self.dropout(self.contract(F.gelu(self.expand(x)))))
 
@@ -89,7 +121,8 @@ class PrefixTransformer(nn.Module):
         Returns the outputs of positions `outputs_from` onwards; the last layer skips the others.
         """
         packing = Packing(mask)
-        prefix = Prefix([], padding_bias(mask, inputs.dtype)[:, None, None])
+        images = torch.arange(len(mask), device=mask.device)
+        prefix = Prefix([], padding_bias(mask, inputs.dtype)[:, None, None], images)
         x = packing.pack(inputs)
         for layer in self._layers():
             prefix.keys_values.append(layer.keys_values(x, packing))
@@ -107,17 +140,20 @@ class PrefixTransformer(nn.Module):
         (size, steps), done = packing.mask.shape, steps_done(past)
         visible = packing.mask.new_ones(steps, done + steps).tril(done)
         causal = padding_bias(visible, x.dtype).expand(size, 1, -1, -1)
-        bias = torch.cat([prefix.bias.expand(-1, -1, steps, -1), causal], -1)
+        bias = torch.cat([prefix.bias[prefix.image].expand(-1, -1, steps, -1), causal], -1)
+        groups = Grouping(prefix.image, len(prefix.bias))
         present: Past = []
         for depth, layer in enumerate(self._layers()):
             caption = layer.keys_values(x, packing)
-            present.append(torch.cat([past[depth], caption], 3) if past else caption)
-            x = layer.attend_to_both(x, packing, prefix.keys_values[depth], present[-1], bias)
+            if past:
+                caption = [torch.cat(pair, 2) for pair in zip(past[depth], caption, strict=True)]
+            present.append(caption)
+            x = layer.attend_to_both(x, packing, prefix.keys_values[depth], groups, caption, bias)
         return x, present
 
 
 def steps_done(past: Past) -> int:
-    return past[0].size(3) if past else 0
+    return past[0][0].size(2) if past else 0
 
 
 def initialise_like_bert(network: nn.Module, hidden_size: int) -> None:

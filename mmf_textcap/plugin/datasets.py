@@ -43,7 +43,7 @@ class _ProcessorFeatures:
 
 
 class CaptionDataset(BaseDataset):
-    """An example is one caption in training, and one image otherwise."""
+    """An example is an image: in training with one or a few of its captions, otherwise once."""
 
     def __init__(
         self,
@@ -82,9 +82,11 @@ class CaptionDataset(BaseDataset):
         self.has_references = without is None
         self.has_targets = self.has_references and not only_predicts
         if split_name == "train":
-            self.examples = split.lessons(balance=config.get("balance", False))
+            self.examples = split.lessons(
+                config.get("balance", False), positive(config, "captions_per_example", 1, 100)
+            )
         else:
-            self.examples = [(e, (e.record.captions or [""])[0]) for e in split.entries]
+            self.examples = [(e, e.record.captions[:1]) for e in split.entries]
 
     def init_processors(self) -> None:
         """The builder has made them."""

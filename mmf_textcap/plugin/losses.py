@@ -19,11 +19,12 @@ class _Loss(nn.Module):
 
     def count(self, sample_list: Any) -> int:
         """How many terms the loss is a mean of, so that batches can be weighed."""
+        targets = sample_list["targets"]
         if self.PART == "anchor":
-            return len(sample_list["example"])
-        is_graph = self.PART == "graph"
-        mask = sample_list["batch"].ocr_mask if is_graph else sample_list["targets"].step_mask
-        return int(mask.sum())
+            return len(targets.image)
+        if self.PART == "graph":
+            return int(sample_list["batch"].ocr_mask[targets.image].sum())
+        return int(targets.step_mask.sum())
 
     def forward(self, sample_list: Any, model_output: Mapping[str, Any]) -> Tensor:
         return self.weight * self.FUNCTION(getattr(model_output["teacher_forced"], self.PART))

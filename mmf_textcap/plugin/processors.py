@@ -188,7 +188,7 @@ class CopyCaptionProcessor(TextcapProcessor):
         previous = torch.zeros(self.max_copy_steps, dtype=torch.long)
         if not item.get("answers"):
             return {"sampled_idx_seq": None, "train_prev_inds": previous}
-        lesson = targets.Lesson(item["answers"][0], [], self._tokens(item))
+        lesson = targets.Lesson(item["answers"][:1], [], self._tokens(item))
         taught = targets.make_targets([lesson], self.vocabulary, self.max_copy_steps)
         sources = targets.choose_sources(taught, taught.word_slots.any(1), len(self.vocabulary))
         chosen = sources.chosen[0]

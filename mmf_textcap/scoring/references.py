@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -18,13 +19,17 @@ class Shared:
 
 
 class References:
-    def __init__(self, tokenised: Sequence[Sequence[str]]) -> None:
+    def __init__(self, tokenised: Sequence[Sequence[str]], corpus: Self | None = None) -> None:
+        """If these are part of a `corpus`, n-grams keep the numbers and weights of the whole."""
         self.per_image = np.array([len(image) for image in tokenised])
         self.first = np.cumsum(self.per_image) - self.per_image  # of each image's references
         self.image = np.repeat(np.arange(len(tokenised)), self.per_image)  # of each reference
-        self.counted = count_ngrams([text for image in tokenised for text in image])
+        texts = [text for image in tokenised for text in image]
+        self.counted: Counted = count_ngrams(texts, corpus.counted if corpus else None)
         self._keys = [pair(self.image[c.sentence], c.gram) for c in self.counted.orders]
-        self._idf = [self._inverse_frequency(keys) for keys in self._keys]
+        self._idf: list[np.ndarray] = (
+            corpus._idf if corpus else list(map(self._inverse_frequency, self._keys))
+        )
         self.weights = self.weigh(self.counted)
 
     def share(self, captions: Counted) -> list[Shared]:

@@ -17,17 +17,18 @@ _OUTSIDE_ALPHABET = re.compile("[^a-z0-9]")
 _ITEMS = {1: (_ALPHABET, (2, 3, 4, 5), 0), 2: (_BIGRAMS, (2,), 504)}
 
 
+@lru_cache(maxsize=4096)
 def phoc(word: str) -> np.ndarray:
-    """(604,) of zeros and ones."""
+    """(604,) bool. Callers share it, and must not change it."""
     letters = _OUTSIDE_ALPHABET.sub("", word.lower())
-    vector = np.zeros(PHOC_SIZE, np.float32)
+    vector = np.zeros(PHOC_SIZE, bool)
     bits = [
         offset + items[item]
         for width, (items, _, _) in _ITEMS.items()
         for start, offset in _placements(len(letters), width)
         if (item := letters[start : start + width]) in items
     ]
-    vector[bits] = 1
+    vector[bits] = True
     return vector
 
 

@@ -17,9 +17,9 @@ Seed = Sequence[int]
 
 @dataclass(frozen=True)
 class Lesson:
-    """One caption to learn."""
+    """An image's captions to learn."""
 
-    caption: str
+    captions: Sequence[str]
     references: Sequence[str]  # all captions of the image
     ocr_words: Sequence[str]  # normalised
 
@@ -37,20 +37,27 @@ def make_targets(
     lessons: Sequence[Lesson], vocabulary: Vocabulary, max_steps: int, seeds: Sequence[Seed] = ()
 ) -> Targets:
     """With a seed for each lesson, its draws do not depend on its batch or its process."""
-    captions = [[*split_caption(lesson.caption), "</s>"][:max_steps] for lesson in lessons]
-    size, steps = len(lessons), max(map(len, captions))
-    mentions = find_mentions(lessons)
+    image = [number for number, lesson in enumerate(lessons) for _ in lesson.captions]
+    captions = [
+        [*split_caption(caption), "</s>"][:max_steps]
+        for lesson in lessons
+        for caption in lesson.captions
+    ]
+    size, steps = len(captions), max(map(len, captions))
+    mentions = find_mentions(lessons)[image]
 
     word_ids = np.full((size, steps), PAD)
     word_slots = np.zeros((size, steps, mentions.size(2)), bool)
-    for row, (lesson, words) in enumerate(zip(lessons, captions, strict=True)):
+    for row, words in enumerate(captions):
+        lesson = lessons[image[row]]
         word_ids[row, : len(words)] = [vocabulary.ids.get(word, UNKNOWN) for word in words]
         word_slots[row, : len(words), : len(lesson.ocr_words)] = [
             [word == token for token in lesson.ocr_words] for word in words
         ]
     word_slots[word_ids == END] = False  # a sign that reads "</s>" does not end a caption
-    draws = _draws(seeds, 2 + steps) if seeds else torch.rand(size, 2 + steps)
+    draws = _draws(lessons, seeds, 2 + steps) if seeds else torch.rand(size, 2 + steps)
     return Targets(
+        image=torch.tensor(image),
         step_mask=torch.from_numpy(word_ids != PAD),
         word_ids=torch.from_numpy(word_ids),
         word_slots=torch.from_numpy(word_slots),
@@ -60,9 +67,13 @@ def make_targets(
     )
 
 
-def _draws(seeds: Sequence[Seed], count: int) -> Tensor:
-    rows = [np.random.default_rng(seed).random(count, np.float32) for seed in seeds]
-    return torch.from_numpy(np.stack(rows))
+def _draws(lessons: Sequence[Lesson], seeds: Sequence[Seed], count: int) -> Tensor:
+    """Drawn step by step, so that a longer caption in the batch changes no earlier draw."""
+    columns = [
+        np.random.default_rng(seed).random((count, len(lesson.captions)), np.float32)
+        for lesson, seed in zip(lessons, seeds, strict=True)
+    ]
+    return torch.from_numpy(np.hstack(columns).T)
 
 
 def find_mentions(lessons: Sequence[Lesson]) -> Tensor:

@@ -44,10 +44,10 @@ def resume(config: DictConfig, updater: Updater, folder: RunFolder) -> Progress:
         )
     _compare_settings(stored["config"], config, path)
     if not config.checkpoint.reset.optimizer:
-        groups = [dict(group) for group in updater.optimizer.param_groups]
-        updater.optimizer.load_state_dict(stored["optimizer"])
-        for group, configured in zip(updater.optimizer.param_groups, groups, strict=True):
-            group.update(configured)
+        configured = updater.optimizer.state_dict()["param_groups"]
+        pairs = zip(stored["optimizer"]["param_groups"], configured, strict=True)
+        groups = [then | now for then, now in pairs]
+        updater.optimizer.load_state_dict(stored["optimizer"] | {"param_groups": groups})
         if stored.get("fp16_scaler"):
             updater.scaler.load_state_dict(stored["fp16_scaler"])
 

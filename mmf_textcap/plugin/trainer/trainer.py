@@ -9,7 +9,8 @@ from mmf.trainers.base_trainer import BaseTrainer
 from mmf.utils.general import print_model_parameters
 
 from mmf_textcap import processes
-from mmf_textcap.checkpoints.description import read_weights
+from mmf_textcap.checkpoints.description import read_checkpoint, read_weights
+from mmf_textcap.networks.linear import multiply_in_int8
 from mmf_textcap.plugin.logs import log_scores
 from mmf_textcap.plugin.predictions import summary, write_predictions
 from mmf_textcap.plugin.settings import needed_splits, own_device
@@ -40,7 +41,10 @@ class TextcapTrainer(BaseTrainer):
 
     def load_extras(self) -> None:
         if path := self.config.checkpoint.resume_file:
-            self.model.load_state_dict(read_weights(Path(path)))
+            content = read_checkpoint(Path(path))
+            self.model.load_state_dict(content.get("model", content))
+            if content.get("int8") and "train" not in self.run_type:
+                multiply_in_int8(self.model)
             logger.info("Weights: %s", path)
 
     def parallelize_model(self) -> None:

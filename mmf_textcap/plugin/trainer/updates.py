@@ -47,11 +47,19 @@ class _Losses(nn.Module):
         return stacked_losses(self.model(batch))
 
 
+def fuse(optimizer: torch.optim.Optimizer) -> None:
+    """Use the optimiser's one-pass kernel, if it has one and the experiment names no other."""
+    for group in optimizer.param_groups:
+        if group.get("fused", False) is None and not group.get("foreach"):
+            group["fused"] = isinstance(optimizer, torch.optim.Adam | torch.optim.SGD) or None
+
+
 class Updater:
     def __init__(
         self, model: nn.Module, optimizer: Any, training: DictConfig, device: torch.device
     ) -> None:
         self.model, self.optimizer, self.device = model, optimizer, device
+        fuse(optimizer)
         self.autocast = autocast(training, device)
         self.max_norm = training.max_grad_l2_norm if training.clip_gradients else None
         self.scaler = torch.GradScaler(device.type, enabled=training.fp16)

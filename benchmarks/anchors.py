@@ -1,0 +1,56 @@
+"""What five captions of Anchor-Captioner cost beside one, at the paper's size."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+import torch
+from omegaconf import OmegaConf
+
+from benchmarks.decoding import Workload
+from benchmarks.measuring import report
+from benchmarks.peer import STEPS, paper_inputs
+from mmf_textcap.decoding.config import DecodingConfig
+from mmf_textcap.decoding.decoder import Decoder
+from mmf_textcap.networks.anchor import AnchorNetwork, AnchorState, AnchorSurvey
+from mmf_textcap.networks.proposal import Graph
+from mmf_textcap.networks.transformer import steps_done
+from mmf_textcap.plugin.models import AnchorCaptioner
+from mmf_textcap.text.vocabulary import END
+
+ROUNDS = 3
+
+
+class OfRealLength(AnchorNetwork):
+    """Fresh weights do all the work, but graphs have 3 or 4 tokens and captions 9 to 16 words."""
+
+    def focus(self, survey: AnchorSurvey, graph: Graph) -> AnchorState:
+        scores = graph.member_scores.masked_fill(~survey.candidates.mask, -torch.inf)
+        return super().focus(
+            survey, replace(graph, members=graph.anchor.scatter(1, scores.topk(3).indices, True))
+        )
+
+    def step(self, state: AnchorState, previous: torch.Tensor) -> torch.Tensor:
+        scores = super().step(state, previous)
+        words = 9 + (state.graph.member_scores[:, 0].abs() * 1000).long() % 8
+        scores[:, END] = torch.where(steps_done(state.text_past) > words, 1000, -1000)
+        return scores
+
+
+@torch.no_grad()
+def measure() -> dict[str, float]:
+    work = Workload()
+    work.images = [image for image in work.images if len(image["ocr_tokens"]) >= 5]
+    node: Any = OmegaConf.load(AnchorCaptioner.config_path()).model_config.anchor_captioner
+    torch.manual_seed(0)
+    network = OfRealLength(AnchorCaptioner.settings(node)[0], paper_inputs(len(work.vocabulary)))
+    seconds = {1: 0.0, 5: 0.0}
+    for number in range(1 + ROUNDS):  # the first warms up
+        batch = work.draw(32)
+        for count in seconds:
+            config = DecodingConfig(num_captions=count, skip_repeats=False)
+            start = time.perf_counter()
+            Decoder(config, work.vocabulary, STEPS)(network.eval(), network.prefill(batch))
+            seconds[count] += (time.perf_counter() - start) * (number > 0)
+    one, five = (1000 * own / (32 * ROUNDS) for own in seconds.values())
+    return report("anchor_five", one, five, five / one, "ms an image, for one caption and for five")

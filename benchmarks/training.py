@@ -1,0 +1,106 @@
+"""Updates at the paper's size beside MMF's `m4c_captioner`: their speed and their memory."""
+
+import json
+import random
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from functools import cache
+from multiprocessing import get_context
+from statistics import harmonic_mean
+from typing import Any
+
+import torch
+from mmf.modules.losses import M4CDecodingBCEWithMaskLoss
+
+from benchmarks.corpus import vocabulary_file
+from benchmarks.measuring import peak_megabytes, report
+from benchmarks.peer import build_mmf_model, m4c_settings, mmf_lesson, paper_inputs
+from benchmarks.shared_data import shared_data
+from benchmarks.synthetic import paper_batcher, random_scene
+from mmf_textcap.data.records import Record
+from mmf_textcap.networks.losses import word_loss
+from mmf_textcap.networks.m4c import M4CNetwork
+from mmf_textcap.plugin.trainer.updates import fuse
+from mmf_textcap.text.vocabulary import Vocabulary
+from mmf_textcap.training.memory import keep_freed_memory
+
+BATCH_SIZE, ROUNDS = 32, 3
+Lessons = list[tuple[Record, list[str]]]
+Update = Callable[[Lessons], float]  # returns its seconds
+
+
+def draw(rng: random.Random, captions_per_image: int) -> Lessons:
+    """Real tokens and captions."""
+    images = json.loads((shared_data() / "textcaps/sample_train.json").read_text())["data"]
+    return [
+        (
+            Record(random_scene(image["image_id"], image["ocr_tokens"]), [], []),
+            rng.sample(image["reference_strs"], captions_per_image),
+        )
+        for image in rng.sample([i for i in images if len(i["reference_strs"]) == 5], BATCH_SIZE)
+    ]
+
+
+def updater(side: str) -> Update:
+    """Forward, backward, clipping and Adam, as each side's trainer does them."""
+    vocabulary = Vocabulary.read(vocabulary_file())
+    batcher, words = paper_batcher(vocabulary), len(vocabulary)
+    model: Any = (
+        M4CNetwork(m4c_settings(), paper_inputs(words))
+        if side == "ours"
+        else build_mmf_model(m4c_settings(), words)
+    )
+    optimizer = torch.optim.Adam(model.train().parameters(), 1e-4)
+    if side == "ours":
+        fuse(optimizer)
+        keep_freed_memory()
+
+    def update(lessons: Lessons) -> float:
+        records, captions = zip(*lessons, strict=True)
+        inputs = batcher.batch([r.scene for r in records]), batcher.targets(records, captions)
+        dense = None if side == "ours" else mmf_lesson(*inputs, words)
+        start = time.perf_counter()
+        optimizer.zero_grad()
+        if side == "ours":
+            word_loss(model(*inputs).caption).backward()
+        else:
+            M4CDecodingBCEWithMaskLoss()(dense, model(dense)).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 0.25)
+        optimizer.step()
+        return time.perf_counter() - start
+
+    return update
+
+
+@cache
+def _own_updater(side: str) -> tuple[Update, float]:
+    before = peak_megabytes()
+    return updater(side), before
+
+
+def step(side: str, seed: int, captions_per_image: int) -> tuple[float, float]:
+    """In a side's own process: the seconds, and how far it has grown since its imports."""
+    update, before = _own_updater(side)
+    return update(draw(random.Random(seed), captions_per_image)), peak_megabytes() - before
+
+
+def measure() -> dict[str, float]:
+    rows = {"mmf": ("mmf", 1), "train_step": ("ours", 1), "train_shared": ("ours", 5)}
+    rates, megabytes = {name: [] for name in rows}, {}
+    with ExitStack() as stack:
+        processes = [
+            stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for _ in rows
+        ]
+        for seed in range(1 + ROUNDS):
+            for process, (name, (side, captions)) in zip(processes, rows.items(), strict=True):
+                seconds, megabytes[name] = process.submit(step, side, seed, captions).result()
+                rates[name].append(BATCH_SIZE * captions / seconds)
+    peer, *ours = (harmonic_mean(own[1:]) for own in rates.values())  # the first warms up
+    heavy, light = megabytes["mmf"], megabytes["train_step"]
+    return {
+        **report("train_step", peer, ours[0], ours[0] / peer, "captions a second"),
+        **report("train_shared", peer, ours[1], ours[1] / peer, "captions a second"),
+        **report("train_memory", heavy, light, heavy / light, "MB at the peak"),
+    }

@@ -1,0 +1,4 @@
+# The paper's recipe, but an image's five captions share its encoding.
+includes:
+  - ./defaults.yaml
+  - ../../configs/recipes/shared.yaml
