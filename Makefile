@@ -23,6 +23,7 @@ bench: $(DEV_INSTALLED)
 
 quality: $(INSTALLED)
 	$(BIN)/python -m benchmarks.quality
+	$(BIN)/python -m benchmarks.demo
 	$(BIN)/python -m benchmarks.diversity
 	$(BIN)/python -m benchmarks.extractors
 

@@ -32,7 +32,7 @@ class OfRealLength(AnchorNetwork):
 
     def step(self, state: AnchorState, previous: torch.Tensor) -> torch.Tensor:
         scores = super().step(state, previous)
-        words = 9 + (state.graph.member_scores[:, 0].abs() * 1000).long() % 8
+        words = 9 + (state.offer.inputs[state.offer.image, 0, 0].abs() * 1000).long() % 8
         scores[:, END] = torch.where(steps_done(state.text_past) > words, 1000, -1000)
         return scores
 

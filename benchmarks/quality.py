@@ -1,67 +1,130 @@
-"""Caption quality through the commands that users run: `python -m benchmarks.quality`."""
+"""Five-fold cross-validation of each option: `python -m benchmarks.quality [FOLDER]`.
 
-import json
+With a FOLDER the runs are kept, and a second call goes on where the first stopped.
+"""
+
 import sys
 import tempfile
-import time
+from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
+from statistics import fmean
 
-from benchmarks.measuring import command
-from benchmarks.shared_data import shared_data
-from mmf_textcap.data.annotations import read_annotations
-from mmf_textcap.data.prepare import prepare
-from mmf_textcap.data.scenes.generate import generate_scene
+from benchmarks.folds import Folds, Image, launch, real_images
+from mmf_textcap.checkpoints.trained import export
+from mmf_textcap.scoring.bootstrap import bootstrap
+from mmf_textcap.scoring.ptb import tokenize
 from mmf_textcap.scoring.scorer import Scorer
 
-MODELS = ["anchor_captioner", "l_m4c", "l_cnmt"]
+FOLDS = 5
+# Wider than the words that decoding bans at the end.
+DANGLING = "a an and are as at by called for from has have in is its named of on or reading reads "
+DANGLING += "say saying says that the titled to which with word words"
+_DATA = "dataset_config.ocr_captions.processors.answer_processor.params"
+_LOSSES = {
+    "l_m4c": ["caption_{}"],
+    "anchor_captioner": ["anchor_bce", "graph_bce", "draft_{}", "caption_{}"],
+}
 
 
-def read_predictions(folder: Path) -> dict[str, str]:
-    (path,) = folder.glob("**/*_run_*.json")
-    return {entry["image_id"]: entry["caption"] for entry in json.loads(path.read_text())}
+@dataclass(frozen=True)
+class Row:
+    name: str
+    model: str
+    run: str  # rows that differ only in decoding share one
+    training: tuple[str, ...]
+    decoding: tuple[str, ...]
 
 
-def score_demo(captions: dict[str, str]) -> tuple[float, float]:
-    """CIDEr, and the share of captions with a whole, truly spelt text of their own scene."""
-    scenes = [generate_scene("val", int(image_id.split("_")[1])) for image_id in captions]
-    holds_text = [
-        any(thing.words and f" {' '.join(thing.words)} " in f" {caption} " for thing in s.things)
-        for s, caption in zip(scenes, captions.values(), strict=True)
-    ]
-    scores = Scorer([scene.record.references for scene in scenes]).score(list(captions.values()))
-    return scores["cider"].value, sum(holds_text) / len(holds_text)
+def ladder(model: str) -> list[Row]:
+    """From the paper's recipe at the size of `small.yaml` to that file, an option at a time."""
+    own, words = f"model_config.{model}", f"model_config.{model}.decoding"
+
+    def losses(kind: str) -> str:
+        return f"{own}.losses=[{', '.join(name.format(kind) for name in _LOSSES[model])}]"
+
+    undoing = {  # each option, and the settings that take it out of small.yaml
+        "repeats and loose ends banned": [
+            f"{words}={{repetition_mask: none, no_loops: false, dangling_words: []}}"
+        ],
+        "softmax": [
+            losses("bce"),
+            f"{own}.initial_word_score=-6",
+            f"{words}.sum_sources=false",
+            "training.max_updates=480",
+            "training.lr_steps=[400]",
+        ],
+        "whole_tokens": [f"{_DATA}.whole_tokens=false"],
+        "token_traits": [f"{own}.token_traits=false"],
+        "reading_order": [f"{own}.reading_order=false"],
+        "copy_classes": [f"{own}.copy_classes=false"],
+        "spelling noise": [f"{own}.spelling_swap=0", f"{own}.spelling_dropout=0"],
+        "self_critical": [losses("softmax"), "training.max_updates=240"],
+        "consensus": [f"{words}.consensus=0"],
+    }
+    rows, runs = [], {}
+    for done, name in enumerate(["the paper's recipe", *(f"+ {option}" for option in undoing)]):
+        settings = [s for undo in reversed(list(undoing.values())[done:]) for s in undo]
+        training = tuple(s for s in settings if not s.startswith(words))
+        decoding = tuple(s for s in settings if s.startswith(words))
+        rows.append(
+            Row(name, model, runs.setdefault(training, f"{model}_{done}"), training, decoding)
+        )
+    return rows
 
 
-def train_and_predict(experiment: str, *overrides: str) -> tuple[dict[str, str], float]:
-    """The validation captions, and the seconds that both commands took."""
-    start = time.perf_counter()
-    with tempfile.TemporaryDirectory() as run:
-        for name in ("run", "predict"):
-            command(name, f"config=projects/{experiment}.yaml", f"env.save_dir={run}", *overrides)
-        return read_predictions(Path(run)), time.perf_counter() - start
+def is_flawed(caption: str) -> bool:
+    """It repeats a word at once, says three words twice, or ends on a dangling word."""
+    words = tokenize(caption)
+    triples = list(zip(words, words[1:], words[2:], strict=False))
+    return (
+        any(first == second for first, second in pairwise(words))
+        or len(set(triples)) < len(triples)
+        or not words
+        or words[-1] in DANGLING.split()
+    )
 
 
-def main(overrides: list[str]) -> None:
-    files = {s: shared_data() / "textcaps" / f"sample_{s}.json" for s in ("train", "val")}
-    print("demo.yaml: model, captions with their own text, CIDEr, CIDEr without OCR, seconds")
-    for model in MODELS:
-        captions, seconds = train_and_predict(f"{model}/demo", *overrides)
-        cider, share = score_demo(captions)
-        no_ocr = "dataset_config.ocr_captions.use_ocr=false"
-        blind, _ = score_demo(train_and_predict(f"{model}/demo", no_ocr, *overrides)[0])
-        print(f"{model:18}{share:8.1%}{cider:8.1f}{blind:8.1f}{seconds:8.0f}", flush=True)
+def show(name: str, captions: list[str], images: list[Image]) -> None:
+    def cider(part: slice) -> dict:
+        references = [image["reference_strs"] for image in images[part]]
+        return Scorer(references).score(captions[part], ["cider"])
 
-    print("small.yaml on the TextCaps sample: model, BLEU-4, ROUGE-L, CIDEr, seconds")
-    scorer = Scorer([record.references for record in read_annotations(files["val"])])
-    with tempfile.TemporaryDirectory() as root:
-        prepare(files, Path(root), min_images=3)
-        for model in MODELS:
-            data = f"dataset_config.ocr_captions.root={root}"
-            captions, seconds = train_and_predict(f"{model}/small", data, *overrides)
-            found = scorer.score(list(captions.values()), ["bleu4", "rouge_l", "cider"])
-            scores = [score.value for score in found.values()]
-            print(f"{model:18}{''.join(f'{s:8.1f}' for s in scores)}{seconds:8.0f}", flush=True)
+    last = len(images) - len(images) // FOLDS
+    pooled, chosen_on, others = map(cider, (slice(None), slice(last), slice(last, None)))
+    low, high = bootstrap([pooled], 1000, 0)[0]["cider"].interval
+    print(
+        f"{name:50}{pooled['cider'].value:6.1f} [{low:.1f}, {high:.1f}]{chosen_on['cider'].value:8.1f}"
+        f"{others['cider'].value:8.1f}{fmean(map(is_flawed, captions)):8.1%}",
+        flush=True,
+    )
+
+
+def main(folder: Path) -> None:
+    images = real_images("train", "val")  # so the last fold is the sample's own split
+    folds, anchors = Folds(images, FOLDS, folder), ladder("anchor_captioner")
+    rows = [*ladder("l_m4c"), anchors[0], anchors[-1]]
+    runs = {row.run: [f"config=projects/{row.model}/small.yaml", *row.training] for row in rows}
+    launch([job for run in reversed(runs) for job in folds.training(run, runs[run])])
+    launch([job for n, r in enumerate(rows) for job in folds.predicting(r.run, str(n), r.decoding)])
+    print(f"{'CIDEr':50}{'all, with its interval':19}{'280':>6}{'70':>8}{'flawed':>8}")
+    show("a template", list(map(_template, images)), images)
+    for number, row in enumerate(rows):
+        name = "small.yaml" if row is anchors[-1] else row.name
+        show(f"{row.model}: {name}", folds.captions(str(number)), images)
+    for row in (rows[-3], rows[-1]):
+        name = f"{row.run}_int8"
+        for home in (home for home in folds.folders if not (home / name).exists()):
+            export(home / row.run, home / name, in_int8=True)
+        launch(folds.predicting(row.run, name, weights=name))
+        show(f"{row.model}: small.yaml in int8", folds.captions(name), images)
+
+
+def _template(image: Image) -> str:
+    thing = [*image["image_classes"], "sign"][0]
+    return f"a {thing} that says {' '.join(image['ocr_tokens'][:3])} on it"
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path([*sys.argv[1:], scratch][0]).absolute())

@@ -14,12 +14,11 @@ from mmf_textcap.checkpoints.description import same_word_vectors
 from mmf_textcap.checkpoints.trained import TrainedModel, load_trained
 from mmf_textcap.data.batching import Batcher, Limits, WordFeatures
 from mmf_textcap.data.ocr_fields import parse_tokens
-from mmf_textcap.data.split import CLASS_NAMES
 from mmf_textcap.decoding.config import DecodingConfig
 from mmf_textcap.decoding.decoder import Decoder
 from mmf_textcap.errors import InputError
 from mmf_textcap.resources import mmf_cache
-from mmf_textcap.structures import Caption, OcrToken, Scene
+from mmf_textcap.structures import CLASS_NAMES, Caption, OcrToken, Scene
 from mmf_textcap.text.alt_text import as_alt_text
 from mmf_textcap.text.fasttext import FastTextVectors
 from mmf_textcap.text.glove import GloVeVectors

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 MAX_CAPTIONS = 100  # written for an image
+CLASS_NAMES = "class_names"  # the "extractor" of data without pixels
 Box = tuple[float, float, float, float]  # x1, y1, x2, y2 as fractions of the image
 
 
@@ -61,6 +62,11 @@ class Scene:
     @property
     def ocr_texts(self) -> list[str]:
         return [token.text for token in self.ocr]
+
+    @property
+    def class_words(self) -> list[str]:
+        """The last word of each class name: "Mobile phone" is a phone."""
+        return [name.lower().split()[-1] for name in self.class_names]
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,7 +125,9 @@ class Batch(TensorGroup):
     object_mask: Tensor  # (B, N) bool
     object_features: Tensor  # (sum N, F)
     object_boxes: Tensor  # (sum N, 4)
+    class_word_ids: Tensor  # (B, N) the vocabulary word that names the object; <pad> if none
     ocr_mask: Tensor  # (B, M) bool; M >= 1
+    ocr_traits: Tensor  # (sum M, TRAITS)
     ocr_spelling: Tensor  # (sum M, spelling size)
     ocr_features: Tensor  # (sum M, F)
     ocr_boxes: Tensor  # (sum M, 4)

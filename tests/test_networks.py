@@ -7,8 +7,8 @@ import torch
 from torch.nn import functional as F
 
 from mmf_textcap.networks import losses
-from mmf_textcap.networks.outputs import merge_scores
 from mmf_textcap.networks.packing import MASKED, Packing
+from mmf_textcap.networks.pointer import merge_scores
 from mmf_textcap.text.vocabulary import END
 from tests.trained import BATCHER, RECORDS, SCENES, STEPS, VARIANTS, V, trained_variant
 

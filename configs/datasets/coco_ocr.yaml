@@ -36,3 +36,4 @@ dataset_config:
           vocab_file: coco/m4c_captioner/extras/vocabs/vocab_joint_textcaps_coco_threshold_10.txt
           max_length: 50  # OCR tokens per image
           max_copy_steps: 30  # words per caption
+          whole_tokens: false  # learn to copy Coca-Cola or 3.50 as one word

@@ -21,3 +21,4 @@ dataset_config:
           vocab_file: vocabulary.txt  # under root
           max_length: 50  # OCR tokens per image
           max_copy_steps: 30  # words per caption
+          whole_tokens: false  # learn to copy Coca-Cola or 3.50 as one word

@@ -21,7 +21,7 @@ from mmf_textcap.networks.int8 import Rounded
 from mmf_textcap.structures import InputSpec
 from mmf_textcap.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 EXPORT_FORMAT_VERSION = 2
 EXPORT_FILES = ("model.safetensors", "model.json")
 SCALES = ".scales"  # after the name of an exported matrix in int8
@@ -30,6 +30,8 @@ DESCRIPTION_KEY = "_extra_state"  # torch's name for a module's plain data
 _FREE_SETTINGS = (
     "dropout",
     "initial_word_score",
+    "spelling_swap",
+    "spelling_dropout",
     "training_graph",
     "pretrained",
     "confidence",
@@ -147,17 +149,18 @@ def check_weights(weights: Mapping[str, Any], own: Mapping[str, Any], origin: st
 
 
 def _upgraded(description: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Version 1 lacks some settings; these values describe the networks that it could hold."""
-    if description["format_version"] > 1:
-        return description
-    network = dict(description["network"])
-    if description["model"] == "anchor_captioner":
-        network |= {"anchor": "learnt", "graph": "rnn"}
-    else:
-        text = network["text_encoder"] and {**network["text_encoder"], "question_length": 2}
-        network |= {"text_encoder": text, "word_embedding": "classifier", "proposal": None}
-    inputs = {**description["inputs"], "word_vectors": ""}  # unknown, but the probe tells
-    return {**description, "format_version": 2, "network": network, "inputs": inputs}
+    """Earlier versions lack settings; these values describe the networks that they could hold."""
+    network, inputs = dict(description["network"]), dict(description["inputs"])
+    if description["format_version"] < 2:
+        if description["model"] == "anchor_captioner":
+            network |= {"anchor": "learnt", "graph": "rnn"}
+        else:
+            text = network["text_encoder"] and {**network["text_encoder"], "question_length": 2}
+            network |= {"text_encoder": text, "word_embedding": "classifier", "proposal": None}
+        inputs["word_vectors"] = ""  # unknown, but the probe tells
+    if description["format_version"] < 3:
+        network |= dict.fromkeys(["token_traits", "reading_order", "copy_classes"], False)
+    return {**description, "format_version": FORMAT_VERSION, "network": network, "inputs": inputs}
 
 
 def same_word_vectors(probe: Sequence[float], other: Sequence[float]) -> bool:

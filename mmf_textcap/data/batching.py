@@ -14,6 +14,7 @@ from mmf_textcap.errors import InputError
 from mmf_textcap.structures import Batch, InputSpec, Scene, Targets
 from mmf_textcap.text.targets import Lesson, Seed, find_mentions, make_targets
 from mmf_textcap.text.tokens import normalise_ocr, spelling_one_of
+from mmf_textcap.text.traits import TRAITS, traits
 from mmf_textcap.text.vocabulary import PAD, SPECIALS, Vocabulary
 
 WordFeatures = Callable[[Sequence[str]], Tensor]  # words -> (words, F)
@@ -29,11 +30,16 @@ class Limits:
 
 class Batcher:
     def __init__(
-        self, vocabulary: Vocabulary, word_features: Sequence[WordFeatures], limits: Limits
+        self,
+        vocabulary: Vocabulary,
+        word_features: Sequence[WordFeatures],
+        limits: Limits,
+        whole_tokens: bool = False,
     ) -> None:
         self.vocabulary = vocabulary
         self.word_features = word_features
         self.limits = limits
+        self.whole_tokens = whole_tokens
         self._class_vectors: dict[str, np.ndarray] = {}
 
     def describe(self, split: Split, word_vectors: str) -> InputSpec:
@@ -59,11 +65,16 @@ class Batcher:
         tokens = [token for scene in scenes for token in scene.ocr[: self.limits.ocr_tokens]]
         objects = [self._object_features(scene) for scene in scenes]
         ocr_mask = _mask([len(row) for row in words], at_least=1)
+        object_mask = _mask([len(rows) for rows in objects], at_least=0)
+        texts = (scene.ocr_texts[: self.limits.ocr_tokens] for scene in scenes)
+        described = [row for image in map(traits, texts, words) for row in image]
         return Batch(
-            object_mask=_mask([len(rows) for rows in objects], at_least=0),
+            object_mask=object_mask,
+            class_word_ids=self._class_word_ids(scenes, object_mask.size(1)),
             object_features=_join(objects, scenes),
             object_boxes=_join(list(map(_object_boxes, scenes, map(len, objects))), scenes),
             ocr_mask=ocr_mask,
+            ocr_traits=torch.from_numpy(np.array(described, np.int64).reshape(-1, TRAITS)),
             ocr_spelling=self._spell([word for row in words for word in row]),
             ocr_features=_join(list(map(_ocr_features, scenes, map(len, words))), scenes),
             ocr_boxes=torch.tensor([t.box or (0.0,) * 4 for t in tokens]).float().view(-1, 4),
@@ -78,15 +89,12 @@ class Batcher:
         seeds: Sequence[Seed] = (),
     ) -> Targets:
         """Each record has its own list of `captions` to learn."""
-        lessons = [
-            Lesson(own, record.references, self._ocr_words(record.scene))
-            for record, own in zip(records, captions, strict=True)
-        ]
+        lessons = [self._lesson(*pair) for pair in zip(records, captions, strict=True)]
         return make_targets(lessons, self.vocabulary, self.limits.steps, seeds)
 
     def mentions(self, records: Sequence[Record]) -> Tensor:
         """(B, C, M) bool: the OCR tokens that each reference mentions."""
-        return find_mentions([Lesson([], r.references, self._ocr_words(r.scene)) for r in records])
+        return find_mentions([self._lesson(record, []) for record in records])
 
     def named(self, scenes: Sequence[Scene], words: Sequence[str]) -> Tensor:
         """(B, M) bool: the OCR tokens that spell one of `words`, or a word of one."""
@@ -94,6 +102,9 @@ class Batcher:
         rows = [list(map(is_named, self._ocr_words(scene))) for scene in scenes]
         slots = max(1, *map(len, rows))
         return torch.tensor([row + [False] * (slots - len(row)) for row in rows])
+
+    def _lesson(self, record: Record, captions: Sequence[str]) -> Lesson:
+        return Lesson(captions, record.references, self._ocr_words(record.scene), self.whole_tokens)
 
     def _ocr_words(self, scene: Scene) -> list[str]:
         return [normalise_ocr(token.text) for token in scene.ocr[: self.limits.ocr_tokens]]
@@ -107,6 +118,15 @@ class Batcher:
         ids = [self.vocabulary.ids.get(word, own[words.index(word)]) for word in words]
         ids = [PAD if word in ("", *SPECIALS) else i for word, i in zip(words, ids, strict=True)]
         return [*ids, *own[len(words) :]]
+
+    def _class_word_ids(self, scenes: Sequence[Scene], slots: int) -> Tensor:
+        """Only the first of an image's objects with one word has it."""
+        ids = np.full((len(scenes), slots), PAD)
+        for row, scene in zip(ids, scenes, strict=True):
+            words = scene.class_words[:slots] if scene.object_features is None else []
+            for word in set(words).difference(SPECIALS):
+                row[words.index(word)] = self.vocabulary.ids.get(word, PAD)
+        return torch.from_numpy(ids)
 
     def _object_features(self, scene: Scene) -> np.ndarray:
         if scene.object_features is not None:

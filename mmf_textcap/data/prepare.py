@@ -10,10 +10,9 @@ from mmf_textcap.data.annotations import optional_fields, read_annotations
 from mmf_textcap.data.names import OwnOcr
 from mmf_textcap.data.prepared import write_prepared
 from mmf_textcap.data.records import Record
-from mmf_textcap.data.split import CLASS_NAMES
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import check_new_folder
-from mmf_textcap.structures import in_pixels
+from mmf_textcap.structures import CLASS_NAMES, in_pixels
 from mmf_textcap.text.vocabulary import SPECIALS, Vocabulary
 
 VALIDATION_SHARE = 0.1
@@ -44,7 +43,9 @@ def prepare(
     optional_fields(
         {f"{files.get(name, files['train'])} ({name})": part for name, part in splits.items()}
     )
-    vocabulary = build_vocabulary(splits["train"], min_images, files["train"])
+    written = build_vocabulary(splits["train"], min_images, files["train"]).words
+    classes = {word for record in splits["train"] for word in record.scene.class_words}
+    vocabulary = Vocabulary(written + sorted(classes.difference(written)))  # for copy_classes
     write_prepared(out, splits, vocabulary, CLASS_NAMES)
     return Prepared(splits, vocabulary, CLASS_NAMES)
 

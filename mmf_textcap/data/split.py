@@ -7,8 +7,6 @@ from mmf_textcap.data.records import Record
 from mmf_textcap.data.stores import FeatureStore
 from mmf_textcap.structures import Scene
 
-CLASS_NAMES = "class_names"  # the "extractor" of data without pixels
-
 
 @dataclass(frozen=True, slots=True)
 class Entry:

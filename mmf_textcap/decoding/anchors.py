@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from mmf_textcap.decoding.config import DecodingConfig
+from mmf_textcap.decoding.consensus import write
 from mmf_textcap.decoding.constraints import Constraints
 from mmf_textcap.decoding.decoded import NO_ANCHOR, Decoded
 from mmf_textcap.decoding.search import search
@@ -67,7 +68,7 @@ def decode_anchors(
 
         word_ids = candidates.word_ids[image]
         state = network.focus(select_rows(survey, image), graph)  # type: ignore[arg-type]
-        beams = search(network.step, state, word_ids, constraints, config.beam_size)
+        beams = write(network.step, state, word_ids, constraints, config)
         found = replace(
             Decoded.plain(beams.indices[:, 0], beams.scores[:, 0]),
             anchors=anchor,

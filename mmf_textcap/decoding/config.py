@@ -6,12 +6,18 @@ from typing import Literal
 from mmf_textcap.errors import InputError
 from mmf_textcap.structures import MAX_CAPTIONS
 
+MAX_SAMPLES = 256
+
 
 @dataclass(frozen=True)
 class DecodingConfig:
     repetition_mask: Literal["none", "word", "index"] = "none"
     common_words: list[str] = field(default_factory=list)
     copy_unknown: bool = False
+    no_loops: bool = False
+    dangling_words: list[str] = field(default_factory=list)
+    sum_sources: bool = False
+    consensus: int = 0
     beam_size: int = 1
     num_captions: int = 1
     anchor_words: list[str] = field(default_factory=list)
@@ -28,5 +34,7 @@ class DecodingConfig:
         for name in ("beam_size", "num_captions"):
             if not 1 <= (value := getattr(self, name)) <= MAX_CAPTIONS:
                 raise InputError(f"{name}={value}: give a whole number from 1 to {MAX_CAPTIONS}.")
+        if not 0 <= self.consensus <= MAX_SAMPLES:
+            raise InputError(f"consensus={self.consensus}: give 0 to {MAX_SAMPLES:,} samples.")
         if not 0 <= self.graph_threshold <= 1:
             raise InputError(f"graph_threshold={self.graph_threshold}: give a number from 0 to 1.")

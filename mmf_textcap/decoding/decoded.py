@@ -18,7 +18,7 @@ class Decoded:
     """K captions per image, the best first. Without graphs or drafts, their M or T is 0."""
 
     indices: Tensor  # (B, K, T), padded with </s>
-    scores: Tensor  # (B, K) log-probabilities; -inf where an image has fewer captions
+    scores: Tensor  # (B, K) log-probabilities or agreements; -inf where an image has fewer captions
     anchors: Tensor  # (B, K)
     graphs: Tensor  # (B, K, M) bool
     drafts: Tensor  # (B, K, T)

@@ -3,13 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from mmf_textcap.decoding.anchors import decode_anchors, decode_drafts
 from mmf_textcap.decoding.config import DecodingConfig
+from mmf_textcap.decoding.consensus import write
 from mmf_textcap.decoding.constraints import Constraints
 from mmf_textcap.decoding.decoded import Decoded
-from mmf_textcap.decoding.search import search
+from mmf_textcap.decoding.search import Draws, sample
 from mmf_textcap.networks.anchor import AnchorNetwork
 from mmf_textcap.networks.build import Network
 from mmf_textcap.networks.m4c import M4CNetwork
@@ -28,12 +30,13 @@ class Decoder:
         self.constraints = Constraints(config, vocabulary, max_steps)
         self.draft_constraints = Constraints(config, vocabulary, max_steps, writes_unknown=True)
 
+    @torch.no_grad()
     def __call__(self, network: Network, encoding: Any, named: Tensor | None = None) -> Decoded:
-        """A caption per anchor, or else the best of a beam. It uses up `network.prefill()`."""
+        """A caption per anchor, or else the best that are found. It uses up `network.prefill()`."""
         config, count = self.config, self.config.num_captions
         if isinstance(network, M4CNetwork):
-            width = max(config.beam_size, count)
-            beams = search(network.step, encoding, encoding.ocr_word_ids, self.constraints, width)
+            word_ids = encoding.offer.word_ids
+            beams = write(network.step, encoding, word_ids, self.constraints, config, count)
             return Decoded.plain(beams.indices[:, :count], beams.scores[:, :count])
         if isinstance(network, AnchorNetwork) and config.draft_only:
             return decode_drafts(network, encoding, self.draft_constraints, config.beam_size)
@@ -42,3 +45,18 @@ class Decoder:
             drafts = decode_drafts(network, encoding, self.draft_constraints, 1).drafts
             return replace(decoded, drafts=drafts.expand(-1, count, -1))
         return decoded
+
+    def sample(self, network: Network, encoding: Any, count: int) -> Decoded:
+        """Random captions, about the best anchor if there are any. Their scores have a gradient."""
+        state = encoding
+        if not isinstance(network, M4CNetwork):
+            candidates, threshold = encoding.candidates, self.config.graph_threshold
+            state = network.focus(
+                encoding, network.proposal.graph(candidates, candidates.best(), threshold)
+            )
+        word_ids = state.offer.word_ids
+        shape = len(word_ids), count, self.constraints.max_steps
+        quantiles = torch.rand(shape, device=word_ids.device).clamp(min=1e-7)
+        draws = Draws(quantiles, torch.ones(count, device=word_ids.device))
+        beams = sample(network.step, state, word_ids, self.constraints, draws)
+        return Decoded.plain(beams.indices, beams.scores)

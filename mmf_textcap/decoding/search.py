@@ -1,4 +1,4 @@
-"""The one decoding loop: beam search, which is greedy decoding at a width of one.
+"""The one decoding loop: beam search, which at a width of one is greedy decoding or sampling.
 
 R is the number of unfinished captions, and W the width.
 """
@@ -27,13 +27,41 @@ class Beams:
     scores: Tensor  # (B, W) summed log-softmax over the allowed outputs; -inf for no caption
 
 
-@torch.no_grad()
+@dataclass(frozen=True)
+class Draws:
+    """What decides K sampled captions for each image."""
+
+    quantiles: Tensor  # (B or 1, K, max steps) in (0, 1): where each word is in its distribution
+    temperatures: Tensor  # (K,)
+
+
+def sample(
+    step: Step, state: Any, ocr_word_ids: Tensor, constraints: Constraints, draws: Draws
+) -> Beams:
+    """K captions per image, in the order of the `draws`. Their scores have a gradient."""
+    size, count = len(ocr_word_ids), len(draws.temperatures)
+    image = torch.arange(size, device=ocr_word_ids.device).repeat_interleave(count)
+    quantiles = draws.quantiles.expand(size, -1, -1).flatten(0, 1)
+    temperatures = draws.temperatures.repeat(size)[:, None]
+
+    def draw(log_p: Tensor, rows: Tensor, position: int) -> tuple[Tensor, Tensor]:
+        log_p = (log_p / temperatures[rows]).log_softmax(-1)
+        sums = log_p.detach().exp().cumsum(1)
+        chosen = torch.searchsorted(sums, quantiles[rows, position, None] * sums[:, -1:])
+        chosen = chosen.clamp(max=sums.size(1) - 1)  # where scores are not numbers
+        return log_p.gather(1, chosen), chosen
+
+    beams = search(step, select_rows(state, image), ocr_word_ids[image], constraints, 1, draw)
+    return Beams(beams.indices.view(size, count, -1), beams.scores.view(size, count))
+
+
 def search(
     step: Step,
     state: Any,
     ocr_word_ids: Tensor,
     constraints: Constraints,
     width: int = 1,
+    draw: Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]] | None = None,
 ) -> Beams:
     """Write `width` captions per image from a fresh `state`, which is used up."""
     size, steps, device = len(ocr_word_ids), constraints.max_steps, ocr_word_ids.device
@@ -46,9 +74,10 @@ def search(
         word_ids = ocr_word_ids[image]
         log_p = constraints.apply(step(state, previous), paths, word_ids)
         log_p = log_p.float().log_softmax(-1)
-        if width > 1:
+        if width > 1 or constraints.sums_sources:
             log_p = constraints.best_sources(log_p, word_ids)
-        parents, chosen, totals = _best_extensions(log_p, totals, image, rank, (size, width))
+        options = draw(log_p, image, position) if draw else log_p.topk(min(width, log_p.size(1)))
+        parents, chosen, totals = _best_extensions(*options, totals, image, rank, (size, width))
         paths = torch.cat([paths[parents], chosen[..., None]], 2)
 
         ends = (chosen == END) | (position == steps - 1)
@@ -71,10 +100,14 @@ def search(
 
 
 def _best_extensions(
-    log_p: Tensor, totals: Tensor, image: Tensor, rank: Tensor, shape: tuple[int, int]
+    best: Tensor,
+    indices: Tensor,
+    totals: Tensor,
+    image: Tensor,
+    rank: Tensor,
+    shape: tuple[int, int],
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Each image's W best ways to go on, as the row, the next index and the new total: (B, W)."""
-    best, indices = log_p.topk(min(shape[1], log_p.size(1)))  # of each row
+    """From each row's best `indices`, each image's W best ways on: row, index, total (B, W)."""
     table = best.new_full((*shape, best.size(1)), -torch.inf)
     table[image, rank] = totals[:, None] + best
     rows = image.new_zeros(shape)

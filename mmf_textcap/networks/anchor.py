@@ -13,8 +13,8 @@ from torch.nn import functional as F
 from mmf_textcap.networks.config import AnchorConfig
 from mmf_textcap.networks.embeddings import PreviousWords, SceneEmbedding
 from mmf_textcap.networks.losses import TeacherForced, WordScores
-from mmf_textcap.networks.outputs import Pointer, word_classifier
 from mmf_textcap.networks.packing import MASKED, Packing
+from mmf_textcap.networks.pointer import Cues, Offer, Pointer, word_classifier
 from mmf_textcap.networks.proposal import AnchorProposal, Candidates, Fusion, Graph
 from mmf_textcap.networks.rows import select_rows
 from mmf_textcap.networks.transformer import (
@@ -35,17 +35,19 @@ class AnchorSurvey:
 
     candidates: Candidates
     visual_prefix: Prefix
+    objects: Tensor  # (B, N, d), and N is 0 unless the pointer reads them
+    cues: Cues
 
 
 @dataclass
 class AnchorState:
     """All that decoding needs of one graph per image, and of the words so far."""
 
-    graph: Graph
     visual_prefix: Prefix
     text_prefix: Prefix
-    pointer_keys: Tensor  # (B, M, d)
-    draft_word: Tensor  # (B,) the visual captioner's last, with separate streams
+    offer: Offer  # the graph's tokens
+    history: Tensor  # (R, steps done) the text captioner's inputs
+    draft_word: Tensor  # (R,) the visual captioner's last, with separate streams
     visual_past: Past
     text_past: Past
 
@@ -64,27 +66,32 @@ class AnchorNetwork(nn.Module):
         self.text_words = PreviousWords(transformer)
         self.text_captioner = PrefixTransformer(transformer)
         self.classifier = word_classifier(config, inputs.vocabulary_size)  # for both captioners
-        self.pointer = Pointer(size)
+        self.pointer = Pointer(config, inputs)
 
     def forward(self, batch: Batch, targets: Targets) -> TeacherForced:
-        survey = self.prefill(batch, targets.mentions_by_image())
-        return self.teacher_force(select_rows(survey, targets.image), targets)
+        return self.teacher_force(self.prefill(batch, targets.mentions_by_image()), targets)
 
     def prefill(self, batch: Batch, mentions: Tensor | None = None) -> AnchorSurvey:
         objects, tokens = self.fusion(*self.scene(batch), batch)
         _, visual_prefix = self.visual_captioner.encode(objects, batch.object_mask, objects.size(1))
-        return AnchorSurvey(self.proposal(tokens, batch, mentions), visual_prefix)
+        named = objects if self.pointer.copies_classes else objects[:, :0]
+        candidates = self.proposal(tokens, batch, mentions)
+        return AnchorSurvey(candidates, visual_prefix, named, Cues.of(batch))
 
     def focus(self, survey: AnchorSurvey, graph: Graph) -> AnchorState:
         in_place = Packing(graph.members)
         at_front = in_place.closed_up()  # a graph is a few tokens of many
         vectors = at_front.pad(self.graph_norm(in_place.pack(graph.vectors)))
         updated, text_prefix = self.text_captioner.encode(vectors, at_front.mask)
-        keys = in_place.pad(at_front.pack(self.pointer.keys(updated, at_front.mask)))
-        start = torch.full((len(keys),), START, device=keys.device)
-        return AnchorState(graph, survey.visual_prefix, text_prefix, keys, start, [], [])
+        tokens = in_place.pad(at_front.pack(updated))
+        offer = self.pointer.offer(
+            graph.vectors, tokens, graph.members, survey.objects, survey.cues
+        )
+        history, start = offer.word_ids[:, :0], torch.full_like(offer.image, START)
+        return AnchorState(survey.visual_prefix, text_prefix, offer, history, start, [], [])
 
     def teacher_force(self, survey: AnchorSurvey, targets: Targets) -> TeacherForced:
+        survey = select_rows(survey, targets.image)
         graph, anchor_scores, graph_scores = self.proposal.teach(survey.candidates, targets)
         state, packing = self.focus(survey, graph), Packing(targets.step_mask)
         caption = choose_sources(targets, graph.members, self.classifier.out_features)
@@ -100,26 +107,27 @@ class AnchorNetwork(nn.Module):
         )
 
     def step(self, state: AnchorState, previous: Tensor) -> Tensor:
-        """The next word's scores (B, V + M) after output indices (B,). Advances `state`."""
+        """The next word's scores (R, V + M) after output indices (R,). Advances `state`."""
         packing = Packing(previous[:, None] >= 0)
         visual_input = state.draft_word if self.separate_streams else previous
         visual, state.visual_past = self._draft(state, visual_input[:, None], packing)
         if self.separate_streams:
             state.draft_word = END + self.classifier(visual)[:, END:].argmax(-1)  # not <pad>, <s>
         scores, state.text_past = self._rewrite(state, visual, previous[:, None], packing)
+        state.history = torch.cat([state.history, previous[:, None]], 1)
         return scores
 
     def step_draft(self, state: AnchorState, previous: Tensor) -> Tensor:
         """As `step`, by the visual captioner alone, which cannot copy."""
         packing = Packing(previous[:, None] >= 0)
         visual, state.visual_past = self._draft(state, previous[:, None], packing)
-        return F.pad(self.classifier(visual), (0, state.pointer_keys.size(1)), value=MASKED)
+        return F.pad(self.classifier(visual), (0, state.offer.mask.size(1)), value=MASKED)
 
     def _draft(self, state: AnchorState, previous: Tensor, packing: Packing) -> tuple[Tensor, Past]:
-        """Previous output indices (B, T) -> the visual captioner's outputs (sum T, d)."""
+        """Previous output indices (R, T) -> the visual captioner's outputs (sum T, d)."""
         past = state.visual_past
         x = self.visual_words(
-            previous, packing, steps_done(past), self.classifier.weight, state.graph.vectors
+            previous, packing, steps_done(past), self.classifier.weight, state.offer
         )
         return self.visual_captioner.decode(x, packing, state.visual_prefix, past)
 
@@ -129,8 +137,8 @@ class AnchorNetwork(nn.Module):
         """The visual outputs and the caption's previous indices -> scores (sum T, V + M)."""
         past = state.text_past
         x = visual + self.text_words(
-            previous, packing, steps_done(past), self.classifier.weight, state.graph.vectors
+            previous, packing, steps_done(past), self.classifier.weight, state.offer
         )
         hidden, past = self.text_captioner.decode(x, packing, state.text_prefix, past)
-        copies = self.pointer(hidden, packing, state.pointer_keys, state.graph.members)
-        return torch.cat([self.classifier(hidden), copies], -1), past
+        history = torch.cat([state.history, previous], 1)
+        return self.pointer(hidden, self.classifier(hidden), history, packing, state.offer), past

@@ -1,7 +1,7 @@
 """Typed settings of the networks. Their values and meanings are in `configs/models/`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 from mmf_textcap.errors import InputError
@@ -39,6 +39,17 @@ class NetworkConfig:
     fc7_size: int
     initial_word_score: float
     confidence: Literal["required", "if_present", "never"]
+    _: KW_ONLY  # what follows goes beyond the papers
+    token_traits: bool = False
+    reading_order: bool = False
+    copy_classes: bool = False
+    spelling_swap: float = 0.0
+    spelling_dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name in ("spelling_swap", "spelling_dropout"):
+            if not 0 <= (share := getattr(self, name)) < 1:
+                raise InputError(f"{name}={share} must be at least 0 and below 1.")
 
 
 @dataclass(frozen=True)
@@ -74,6 +85,7 @@ class M4CConfig(NetworkConfig):
     proposal: ProposalConfig | None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         size, text = self.transformer.hidden_size, self.text_encoder
         if self.word_embedding == "text_encoder" and not (text and text.hidden_size == size):
             raise InputError(
@@ -84,6 +96,10 @@ class M4CConfig(NetworkConfig):
 @dataclass(frozen=True)
 class AnchorConfig(ProposalConfig, NetworkConfig):
     streams: Literal["shared", "separate"]
+
+    def __post_init__(self) -> None:
+        ProposalConfig.__post_init__(self)
+        NetworkConfig.__post_init__(self)
 
     @property
     def proposal(self) -> ProposalConfig:

@@ -8,12 +8,14 @@ from mmf_textcap.networks.config import NetworkConfig, TextEncoderConfig, Transf
 from mmf_textcap.networks.dropout import Dropout
 from mmf_textcap.networks.linear import Linear
 from mmf_textcap.networks.packing import Packing
+from mmf_textcap.networks.pointer import Offer
 from mmf_textcap.networks.transformer import (
     LAYER_NORM_EPS,
     PrefixTransformer,
     initialise_like_bert,
 )
-from mmf_textcap.structures import Batch, InputSpec
+from mmf_textcap.structures import CLASS_NAMES, Batch, InputSpec
+from mmf_textcap.text.traits import TRAIT_VALUES, TRAITS
 
 MAX_STEPS = 100  # rows of the position table
 
@@ -40,6 +42,21 @@ class Appearance(nn.Module):
         return F.normalize(F.relu(self.fc7(features)) if self.fc7 else features, dim=-1)
 
 
+class Traits(nn.Module):
+    """The sum of a vector for the value of each trait."""
+
+    def __init__(self, count: int, size: int) -> None:
+        super().__init__()
+        self.table = nn.Embedding(count * TRAIT_VALUES, size)
+        self.norm = nn.LayerNorm(size)
+        initialise_like_bert(self, size)
+
+    def forward(self, values: Tensor) -> Tensor:
+        """(rows, count) -> (rows, d)"""
+        first = TRAIT_VALUES * torch.arange(values.size(1), device=values.device)
+        return self.norm(self.table(first + values.clamp(max=TRAIT_VALUES - 1)).sum(1))
+
+
 class SceneEmbedding(nn.Module):
     def __init__(self, config: NetworkConfig, inputs: InputSpec) -> None:
         super().__init__()
@@ -52,16 +69,32 @@ class SceneEmbedding(nn.Module):
         self.ocr_content = Projection(inputs.spelling_size + self.ocr_appearance.size, size)
         self.ocr_box = Projection(4, size) if inputs.has_ocr_boxes else None
         self.ocr_confidence = Projection(1, size) if use_confidence else None
+        self.has_class_names = inputs.extractor == CLASS_NAMES
+        self.ocr_traits = Traits(TRAITS, size) if config.token_traits else None
+        self.class_place = Traits(1, size) if config.token_traits and self.has_class_names else None
+        self.spelling_swap, self.spelling_dropout = (
+            config.spelling_swap,
+            Dropout(config.spelling_dropout),
+        )
         self.dropout = Dropout(config.transformer.dropout)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Objects (B, N, d) and OCR tokens (B, M, d)."""
-        objects = self.object_content(self.object_appearance(batch.object_features))
+        features = self.object_appearance(batch.object_features)
+        if self.has_class_names:
+            features = self.spelling_dropout(features)
+        objects = self.object_content(features)
+        if self.class_place:
+            objects = (
+                objects + self.class_place(batch.object_mask.nonzero()[:, 1:].clamp(max=4)) / 2
+            )
         if self.object_box:
             objects = objects + self.object_box(batch.object_boxes)
 
         appearance = self.ocr_appearance(batch.ocr_features)
-        ocr = self.ocr_content(torch.cat([batch.ocr_spelling, appearance], -1))
+        ocr = self.ocr_content(torch.cat([self._blurred(batch.ocr_spelling), appearance], -1))
+        if self.ocr_traits:
+            ocr = ocr + self.ocr_traits(batch.ocr_traits)
         if self.ocr_box:
             ocr = ocr + self.ocr_box(batch.ocr_boxes)
         if self.ocr_confidence:
@@ -70,6 +103,13 @@ class SceneEmbedding(nn.Module):
             Packing(batch.object_mask).pad(self.dropout(objects)),
             Packing(batch.ocr_mask).pad(self.dropout(ocr)),
         )
+
+    def _blurred(self, spelling: Tensor) -> Tensor:
+        """Tokens take each other's spelling but stay the ones to copy: none is learnt by heart."""
+        if self.training and self.spelling_swap:
+            is_swapped = torch.rand_like(spelling[:, :1]) < self.spelling_swap
+            spelling = torch.where(is_swapped, spelling[torch.randperm(len(spelling))], spelling)
+        return self.spelling_dropout(spelling)
 
     def fc7_layers(self) -> list[nn.Linear]:
         return [part.fc7 for part in (self.object_appearance, self.ocr_appearance) if part.fc7]
@@ -90,14 +130,14 @@ class PreviousWords(nn.Module):
         initialise_like_bert(self, size)
 
     def forward(
-        self, previous: Tensor, packing: Packing, first_step: int, words: Tensor, ocr: Tensor
+        self, previous: Tensor, packing: Packing, first_step: int, words: Tensor, ocr: Offer
     ) -> Tensor:
-        """Output indices (B, T) into `words` (V, d) and `ocr` (B, M, d) -> (sum T, d)."""
-        image, step = packing.mask.nonzero(as_tuple=True)
+        """Output indices (R, T) into `words` (V, d) and the `ocr` tokens -> (sum T, d)."""
+        caption, step = packing.mask.nonzero(as_tuple=True)
         index = packing.pack(previous)
         copied = index >= len(words)
         word = self.word_norm(F.embedding(index.clamp(max=len(words) - 1), words))
-        token = self.ocr_norm(ocr[image, (index - len(words)).clamp(min=0)])
+        token = self.ocr_norm(ocr.inputs[ocr.image[caption], (index - len(words)).clamp(min=0)])
         place = self.step_norm(self.position(first_step + step) + self.source(copied.long()))
         return torch.where(copied[:, None], token, word) + self.dropout(place)
 

@@ -7,10 +7,10 @@ from torch import Tensor, nn
 from mmf_textcap.networks.config import M4CConfig, ProposalConfig
 from mmf_textcap.networks.losses import TeacherForced
 from mmf_textcap.networks.m4c import M4CNetwork, M4CState
+from mmf_textcap.networks.pointer import Cues
 from mmf_textcap.networks.proposal import AnchorProposal, Candidates, Fusion, Graph
 from mmf_textcap.networks.rows import select_rows
 from mmf_textcap.structures import Batch, InputSpec, Targets
-from mmf_textcap.text.vocabulary import PAD
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class GraphM4CSurvey:
     objects: Tensor  # (B, N, d)
     object_mask: Tensor  # (B, N)
     ocr: Tensor  # (B, M, d)
+    cues: Cues
 
 
 class GraphM4CNetwork(nn.Module):
@@ -32,25 +33,24 @@ class GraphM4CNetwork(nn.Module):
         self.proposal = AnchorProposal(proposal, config.transformer)
 
     def forward(self, batch: Batch, targets: Targets) -> TeacherForced:
-        survey = self.prefill(batch, targets.mentions_by_image())
-        return self.teacher_force(select_rows(survey, targets.image), targets)
+        return self.teacher_force(self.prefill(batch, targets.mentions_by_image()), targets)
 
     def prefill(self, batch: Batch, mentions: Tensor | None = None) -> GraphM4CSurvey:
         objects, ocr = self.m4c.scene(batch)
         tokens = self.fusion(objects, ocr, batch)[1] if hasattr(self, "fusion") else ocr
         return GraphM4CSurvey(
-            self.proposal(tokens, batch, mentions), objects, batch.object_mask, ocr
+            self.proposal(tokens, batch, mentions), objects, batch.object_mask, ocr, Cues.of(batch)
         )
 
     def focus(self, survey: GraphM4CSurvey, graph: Graph) -> M4CState:
-        word_ids = survey.candidates.word_ids.masked_fill(~graph.members, PAD)
         return self.m4c.encode(
-            survey.objects, survey.object_mask, survey.ocr, graph.members, word_ids
+            survey.objects, survey.object_mask, survey.ocr, graph.members, survey.cues
         )
 
     def teacher_force(self, survey: GraphM4CSurvey, targets: Targets) -> TeacherForced:
+        survey = select_rows(survey, targets.image)
         graph, anchor_scores, graph_scores = self.proposal.teach(survey.candidates, targets)
-        forced = self.m4c.teacher_force(self.focus(survey, graph), targets)
+        forced = self.m4c.follow(self.focus(survey, graph), targets)
         return replace(forced, anchor=anchor_scores, graph=graph_scores)
 
     def step(self, state: M4CState, previous: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The papers' losses. All are binary cross-entropies."""
+"""The papers' binary cross-entropies, and the two losses that do better."""
 
 from dataclasses import dataclass
 
@@ -45,6 +45,18 @@ def word_loss(words: WordScores) -> Tensor:
     right = torch.cat([sources.first[:, None], right[:, 1:]], 1)[words.step_mask]
     refund = scores.gather(1, right) * (right != PAD)
     return (F.softplus(scores).sum() - refund.sum()) / len(scores)
+
+
+def softmax_word_loss(words: WordScores) -> Tensor:
+    """Cross-entropy of each word, whose probability is summed over all of its sources."""
+    right, log_p = words.sources.right[words.step_mask], words.scores.float().log_softmax(-1)
+    return -log_p.gather(1, right).masked_fill(right == PAD, -torch.inf).logsumexp(1).mean()
+
+
+def self_critical_loss(log_p: Tensor, rewards: Tensor) -> Tensor:
+    """Of K sampled captions per image, (B, K). Each is judged against the mean of the others."""
+    others = (rewards.sum(1, keepdim=True) - rewards) / (rewards.size(1) - 1)
+    return -((rewards - others) * log_p).mean()
 
 
 def anchor_loss(anchor: TokenScores) -> Tensor:

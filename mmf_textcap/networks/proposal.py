@@ -36,6 +36,10 @@ class Candidates:
     word_ids: Tensor  # (B, M)
     mentions: Tensor  # (B, C, M); C is 0 unless the references are given
 
+    def best(self) -> Tensor:
+        """(B, M) bool, one-hot; all false where no token is eligible."""
+        return F.one_hot(self.scores.argmax(-1), self.mask.size(1)).bool() & self.eligible
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -112,8 +116,7 @@ class AnchorProposal(nn.Module):
             anchor = draw_anchor(central_mention(targets), targets.anchor_draws[:, 0])
             label = leading_mention(targets)
         else:
-            best = F.one_hot(candidates.scores.argmax(-1), mask.size(1)).bool()
-            anchor, label = best & candidates.eligible, anchor_labels(mentions)
+            anchor, label = candidates.best(), anchor_labels(mentions)
         graph = self.graph(candidates, anchor)
         anchor_scores = TokenScores(candidates.scores, label, mask)
         graph_scores = TokenScores(graph.member_scores, graph_labels(mentions, anchor), mask)

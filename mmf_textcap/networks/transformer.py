@@ -6,7 +6,6 @@ last call returned.
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +15,7 @@ from mmf_textcap.networks.config import TransformerConfig
 from mmf_textcap.networks.dropout import Dropout
 from mmf_textcap.networks.linear import Linear
 from mmf_textcap.networks.packing import Grouping, Packing, padding_bias
+from mmf_textcap.networks.rows import PerImage
 
 LAYER_NORM_EPS = 1e-12
 _ROWS_AT_ONCE = 512  # so few stay in a CPU's cache
@@ -24,20 +24,9 @@ Past = list[KeysValues]  # per layer, of the caption so far
 
 
 @dataclass(frozen=True)
-class Prefix:
-    """Held once for each image, however many captions, beams or anchors read it."""
-
+class Prefix(PerImage):
     keys_values: list[KeysValues]  # per layer
     bias: Tensor  # (B, 1, 1, S)
-    image: Tensor  # (R,) the image that each caption reads
-
-    def read_by(self, rows: Tensor) -> Self:
-        """Images that no caption reads are dropped once they are half of all."""
-        in_use, renumbered = self.image[rows].unique(return_inverse=True)
-        if 2 * len(in_use) > len(self.bias):
-            return type(self)(self.keys_values, self.bias, self.image[rows])
-        kept = [[part[in_use] for part in layer] for layer in self.keys_values]
-        return type(self)(kept, self.bias[in_use], renumbered)
 
 
 class Layer(nn.Module):
@@ -122,7 +111,7 @@ class PrefixTransformer(nn.Module):
         """
         packing = Packing(mask)
         images = torch.arange(len(mask), device=mask.device)
-        prefix = Prefix([], padding_bias(mask, inputs.dtype)[:, None, None], images)
+        prefix = Prefix(images, mask, [], padding_bias(mask, inputs.dtype)[:, None, None])
         x = packing.pack(inputs)
         for layer in self._layers():
             prefix.keys_values.append(layer.keys_values(x, packing))
@@ -141,14 +130,15 @@ class PrefixTransformer(nn.Module):
         visible = packing.mask.new_ones(steps, done + steps).tril(done)
         causal = padding_bias(visible, x.dtype).expand(size, 1, -1, -1)
         bias = torch.cat([prefix.bias[prefix.image].expand(-1, -1, steps, -1), causal], -1)
-        groups = Grouping(prefix.image, len(prefix.bias))
         present: Past = []
         for depth, layer in enumerate(self._layers()):
             caption = layer.keys_values(x, packing)
             if past:
                 caption = [torch.cat(pair, 2) for pair in zip(past[depth], caption, strict=True)]
             present.append(caption)
-            x = layer.attend_to_both(x, packing, prefix.keys_values[depth], groups, caption, bias)
+            x = layer.attend_to_both(
+                x, packing, prefix.keys_values[depth], prefix.groups, caption, bias
+            )
         return x, present
 
 

@@ -157,7 +157,7 @@ def _check_proposal(
     learnt = {
         "anchor_bce": proposal and proposal.anchor == "learnt",
         "graph_bce": proposal and proposal.learns_graph,
-        "draft_bce": isinstance(settings, AnchorConfig),
+        **dict.fromkeys(["draft_bce", "draft_softmax"], isinstance(settings, AnchorConfig)),
     }
     if unused := [name for name in losses if not learnt.get(name, True)]:
         raise InputError(

@@ -21,6 +21,7 @@ from mmf_textcap.errors import InputError
 from mmf_textcap.plugin.settings import positive
 from mmf_textcap.scoring.cider import NEEDS_CORPUS
 from mmf_textcap.scoring.names import JAVA_SECONDS
+from mmf_textcap.scoring.reward import Reward
 from mmf_textcap.scoring.score import Score
 from mmf_textcap.scoring.scorer import Scorer
 from mmf_textcap.structures import Caption
@@ -65,7 +66,8 @@ class CaptionDataset(BaseDataset):
         spelling = [
             processors[k] for k in ("context_processor", "phoc_processor") if k in processors
         ]
-        self.batcher = Batcher(answers.vocabulary, list(map(_ProcessorFeatures, spelling)), limits)
+        features = list(map(_ProcessorFeatures, spelling))
+        self.batcher = Batcher(answers.vocabulary, features, limits, answers.whole_tokens)
         lookup = type(processors.get("context_processor")).__name__.lower()  # ours or MMF's
         vectors = next((kind for kind in ("fasttext", "glove") if kind in lookup), "")
         self.inputs = self.batcher.describe(split, vectors)
@@ -149,6 +151,21 @@ class CaptionDataset(BaseDataset):
     ) -> dict[str, Score]:
         texts = [[caption.text for caption in image] for image in captions]
         return self._scorer.score(texts, metrics, java_seconds)
+
+    @cached_property
+    def _reward(self) -> tuple[Reward, dict[int, int]]:
+        """And each record's number in it."""
+        records = [entry.record for entry in self.split.entries]
+        numbers = {id(record): number for number, record in enumerate(records)}
+        return Reward([record.references for record in records]), numbers
+
+    def rewards(self, examples: Sequence[int], drawn: Decoded) -> Tensor:
+        """(B, K): the CIDEr of each caption."""
+        (reward, numbers), records = self._reward, [self.records[n] for n in examples]
+        images = drawn.spell(self.batcher.vocabulary, [record.scene.ocr for record in records])
+        owners = [numbers[id(r)] for r, image in zip(records, images, strict=True) for _ in image]
+        texts = [caption.text for image in images for caption in image]
+        return torch.from_numpy(reward(owners, texts)).view(len(records), -1)
 
     def captions(self, report: Mapping[str, Any]) -> dict[int, list[Caption]]:
         """The decoded captions of a report, by example."""

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,7 +11,7 @@ from mmf.common.registry import registry
 from mmf.models.base_model import BaseModel
 from mmf.utils.configuration import get_global_config
 from omegaconf import DictConfig, OmegaConf
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmf_textcap.checkpoints.description import check_weights, describe, read_weights
@@ -90,17 +91,20 @@ class CaptionModel(BaseModel):
 
     def forward(self, sample_list: Any) -> dict[str, Any]:
         """Teacher-forced scores where there are targets, and captions when evaluating."""
-        batch = sample_list["batch"]
-        if self.training:
-            self.is_trained = True
-            return {"teacher_forced": self.network(batch, sample_list["targets"])}
-        if not self.is_trained:
-            raise InputError(f"{self.NAME} has no trained weights. Set checkpoint.resume_file.")
-        network: Any = self.network
+        batch, network = sample_list["batch"], cast(Any, self.network)
         dataset: Any = loaded_dataset(sample_list["dataset_name"], sample_list["dataset_type"])
         examples, device = sample_list["example"].tolist(), batch.ocr_mask.device
-        oracle = [dataset.mentions(examples).to(device)] if self.is_oracle else []
-        encoding, output = network.prefill(batch, *oracle), {}
+        if self.training:
+            self.is_trained, targets = True, sample_list["targets"]
+            encoding = network.prefill(batch, targets.mentions_by_image())
+            return {
+                "teacher_forced": network.teacher_force(encoding, targets),
+                "rollout": partial(self._rollout, encoding, dataset, examples),
+            }
+        if not self.is_trained:
+            raise InputError(f"{self.NAME} has no trained weights. Set checkpoint.resume_file.")
+        mentions = dataset.mentions(examples).to(device) if self.is_oracle else None
+        encoding, output = network.prefill(batch, mentions), {}
         if "targets" in sample_list:  # the validation loss shares the captions' encoding
             output["teacher_forced"] = network.teacher_force(encoding, sample_list["targets"])
         words = self.decoder.config.anchor_words
@@ -110,6 +114,13 @@ class CaptionModel(BaseModel):
             spare = max(0, dataset.batcher.limits.ocr_tokens - slots)
             decoded = replace(decoded, graphs=F.pad(decoded.graphs, (0, spare)))
         return output | vars(decoded)
+
+    def _rollout(
+        self, encoding: Any, dataset: CaptionDataset, examples: list[int], count: int
+    ) -> tuple[Tensor, Tensor]:
+        """The log-probabilities and the rewards (B, K) of sampled captions."""
+        drawn = self.decoder.sample(self.network, encoding, count)
+        return drawn.scores, dataset.rewards(examples, drawn).to(drawn.scores)
 
     def get_optimizer_parameters(self, config: DictConfig) -> list[dict[str, Any]]:
         slow = [parameter for module in self.finetuned for parameter in module.parameters()]

@@ -24,7 +24,7 @@ from mmf_textcap.text.word_features import WordVectors, phocs
 Params = Mapping[str, Any]
 _OWN_PARAMETERS = (
     "max_copy_steps max_length max_seq_length model_file model_name unknown_value vectors_file "
-    "vocab_file word_list"
+    "vocab_file whole_tokens word_list"
 )
 # MMF passes data_dir, and YAML that swaps in one of ours keeps the parameters of the one replaced.
 _MMF_PARAMETERS = (
@@ -174,6 +174,7 @@ class CopyCaptionProcessor(TextcapProcessor):
     def load(self, params: Params, files: dict[str, Path]) -> None:
         self.vocabulary = vocabulary.Vocabulary.read(files["vocabulary"])
         self.max_copy_steps = positive(params, "max_copy_steps", 30, most=MAX_STEPS)
+        self.whole_tokens = bool(params.get("whole_tokens"))
         self.answer_vocab = VocabDict.__new__(VocabDict)  # MMF's view of the same words
         self.answer_vocab.word_list = self.vocabulary.words
         self.answer_vocab._build()
@@ -188,7 +189,7 @@ class CopyCaptionProcessor(TextcapProcessor):
         previous = torch.zeros(self.max_copy_steps, dtype=torch.long)
         if not item.get("answers"):
             return {"sampled_idx_seq": None, "train_prev_inds": previous}
-        lesson = targets.Lesson(item["answers"][:1], [], self._tokens(item))
+        lesson = targets.Lesson(item["answers"][:1], [], self._tokens(item), self.whole_tokens)
         taught = targets.make_targets([lesson], self.vocabulary, self.max_copy_steps)
         sources = targets.choose_sources(taught, taught.word_slots.any(1), len(self.vocabulary))
         chosen = sources.chosen[0]

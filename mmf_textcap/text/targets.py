@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from mmf_textcap.structures import Targets
-from mmf_textcap.text.tokens import split_caption
+from mmf_textcap.text.tokens import split_around, split_caption
 from mmf_textcap.text.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 
 Seed = Sequence[int]
@@ -22,15 +22,25 @@ class Lesson:
     captions: Sequence[str]
     references: Sequence[str]  # all captions of the image
     ocr_words: Sequence[str]  # normalised
+    whole_tokens: bool = False
+
+    def split(self, caption: str) -> list[str]:
+        return (
+            split_around(caption, self.ocr_words) if self.whole_tokens else split_caption(caption)
+        )
 
 
 @dataclass(frozen=True)
 class Sources:
     """A caption as output indices."""
 
-    previous: Tensor  # (B, T) the decoder's inputs
-    chosen: Tensor  # (B, T) the index to predict
-    first: Tensor  # (B, 1 + M) all right answers at step 0, PAD elsewhere
+    previous: Tensor  # (R, T) the decoder's inputs
+    chosen: Tensor  # (R, T) the index to predict
+    right: Tensor  # (R, T, 1 + M) every index that spells the word, PAD elsewhere
+
+    @property
+    def first(self) -> Tensor:
+        return self.right[:, 0]
 
 
 def make_targets(
@@ -39,7 +49,7 @@ def make_targets(
     """With a seed for each lesson, its draws do not depend on its batch or its process."""
     image = [number for number, lesson in enumerate(lessons) for _ in lesson.captions]
     captions = [
-        [*split_caption(caption), "</s>"][:max_steps]
+        [*lesson.split(caption), "</s>"][:max_steps]
         for lesson in lessons
         for caption in lesson.captions
     ]
@@ -83,7 +93,7 @@ def find_mentions(lessons: Sequence[Lesson]) -> Tensor:
     mentions = np.zeros((len(lessons), references, slots), bool)
     for row, lesson in enumerate(lessons):
         for column, reference in enumerate(lesson.references):
-            written = set(split_caption(reference))
+            written = set(lesson.split(reference))
             mentions[row, column, : len(lesson.ocr_words)] = [
                 token in written for token in lesson.ocr_words
             ]
@@ -101,17 +111,17 @@ def choose_sources(targets: Targets, copyable: Tensor, vocabulary_size: int) -> 
     rank = possible.cumsum(-1)
     drawn = (rank <= targets.draws[..., None] * rank[..., -1:]).sum(-1, keepdim=True)
     chosen = indices.gather(-1, drawn).squeeze(-1)
-    return _sources(chosen, indices[:, 0].masked_fill(~possible[:, 0], PAD))
+    return _sources(chosen, indices.masked_fill(~possible, PAD))
 
 
 def draft_sources(targets: Targets) -> Sources:
     """The caption with `<unk>` for each word that an OCR token spells."""
     chosen = targets.word_ids.masked_fill(targets.word_slots.any(-1), UNKNOWN)
-    return _sources(chosen, chosen[:, :1])
+    return _sources(chosen, chosen[..., None])
 
 
-def _sources(chosen: Tensor, first: Tensor) -> Sources:
-    return Sources(F.pad(chosen[:, :-1], (1, 0), value=START), chosen, first)
+def _sources(chosen: Tensor, right: Tensor) -> Sources:
+    return Sources(F.pad(chosen[:, :-1], (1, 0), value=START), chosen, right)
 
 
 def anchor_labels(mentions: Tensor) -> Tensor:

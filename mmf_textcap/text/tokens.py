@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 
 _SEPARATORS = re.compile(r"(\W+)")
 # Each match is a space that splitting added; `join_words` removes it.
@@ -17,6 +18,7 @@ _SPLIT_SPACES = re.compile(
     """,
     re.VERBOSE,
 )
+_QUOTES = re.compile(r"""["\u201c\u201d]|(?<!\w)['\u2018\u2019]|['\u2019](?!\w)""")
 _SPACED_QUOTES = re.compile(r"""(?<!\S)(["']) (.+?) \1(?!\S)""")
 
 
@@ -41,6 +43,31 @@ def split_caption(caption: str) -> list[str]:
     pieces = _SEPARATORS.split(normalise_ocr(caption).replace(".", ""))
     # Runs of white space become one space, so that every word fits on a line of the vocabulary.
     return [" ".join(piece.split()) for piece in pieces if piece.strip()]
+
+
+def split_around(caption: str, tokens: Sequence[str]) -> list[str]:
+    """As `split_caption`, but pieces that spell one of the normalised OCR `tokens` stay one word.
+
+    Quotation marks are left out, since a small model often fails to close them.
+    """
+    pieces, words = split_caption(_QUOTES.sub(" ", caption)), []
+    whole = _by_pieces(tuple(tokens))
+    longest, start = max(map(len, whole), default=1), 0
+    while start < len(pieces):
+        runs = (tuple(pieces[start : start + size]) for size in range(longest, 0, -1))
+        run = next((run for run in runs if run in whole), (pieces[start],))
+        words.append(whole.get(run, run[0]))
+        start += len(run)
+    return words
+
+
+@lru_cache(maxsize=1024)
+def _by_pieces(tokens: tuple[str, ...]) -> dict[tuple[str, ...], str]:
+    """Of tokens with the same pieces, such as "inc" and "inc.", the shortest."""
+    longest_first = sorted(tokens, key=len, reverse=True)
+    return {
+        run: token for token in longest_first if 0 < len(run := tuple(split_caption(token))) < 12
+    }
 
 
 def join_words(words: Iterable[str]) -> str:

@@ -3,13 +3,9 @@ includes:
   - ../../configs/recipes/small.yaml
 
 model: anchor_captioner
+
 model_config:
   anchor_captioner:
-    transformer: {hidden_size: 64, layers: 2, heads: 4, feed_forward_size: 256, dropout: 0.2}
-    decoding: {repetition_mask: word, copy_unknown: true, graph_threshold: 0.1}
-    fc7_size: 0
-    initial_word_score: -6.0
+    transformer: {layers: 1}
     fusion_layers: 1
-
-optimizer:
-  params: {lr: 2.0e-3}
+    decoding: {graph_threshold: 0.1}

@@ -3,11 +3,6 @@ includes:
   - ../../configs/recipes/small.yaml
 
 model: l_cnmt
+
 model_config:
-  l_cnmt:
-    transformer: {hidden_size: 128, layers: 2, heads: 4, feed_forward_size: 256, dropout: 0.2}
-    decoding: {repetition_mask: word, copy_unknown: true}
-    fc7_size: 0
-    initial_word_score: -6.0
-    text_encoder: null
-    confidence: if_present
+  l_cnmt: {confidence: if_present}

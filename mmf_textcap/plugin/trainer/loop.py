@@ -57,6 +57,7 @@ class Loop:
         self.progress = self._starting_point()
         self.saved = self.progress.num_updates
         self.curves: Curves | None = None
+        self._announce()
 
     def run(self) -> None:
         """Returns once the last update is validated and saved; exits after SIGTERM or Ctrl-C."""
@@ -129,13 +130,16 @@ class Loop:
         progress.num_updates, progress.current_epoch = number, update.epoch
         progress.current_iteration += len(batches)
         progress.epoch_position = update.end
-        for name in ("num_updates", "current_iteration", "current_epoch"):
-            registry.register(name, getattr(progress, name))
+        self._announce()
         if number % self.training.log_interval == 0:
             rate = (number - self.started[1]) / (time.perf_counter() - self.started[0])
             eta = tqdm.format_interval((self.max_updates - number) / rate)
             values["lr"] = self.updater.optimizer.param_groups[0]["lr"]
             self._record("train", values, ups=f"{rate:.2f}", eta=eta)
+
+    def _announce(self) -> None:
+        for name in ("num_updates", "current_iteration", "current_epoch"):
+            registry.register(name, getattr(self.progress, name))
 
     def _validate_save_or_stop(self, stop: StopRequest) -> None:
         progress, training, done = self.progress, self.training, self.progress.num_updates
