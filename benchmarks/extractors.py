@@ -11,7 +11,13 @@ from benchmarks.measuring import command
 from benchmarks.scene_photos import write_scene_photos
 
 SCENES = {"train": 400, "val": 100}
-SHORTER = "training={max_updates: 900, lr_steps: [750]}"
+RECIPE = [
+    "config=projects/l_m4c/demo.yaml",
+    "training={max_updates: 900, lr_steps: [750], evaluation_interval: 150}",
+    "optimizer={type: AdamW, params: {weight_decay: 0.5}}",
+    "model_config.l_m4c={transformer: {dropout: 0.2}, initial_word_score: -6.0}",
+    "model_config.l_m4c.decoding={repetition_mask: word, copy_unknown: true}",
+]
 EXTRACTORS = {
     "dinov2-small": [],
     "dinov2-small, DETR's boxes": ["--detector=facebook/detr-resnet-50"],
@@ -21,7 +27,7 @@ EXTRACTORS = {
 
 
 def main(overrides: list[str]) -> None:
-    print("extractor, seconds a photo, CIDEr of l_m4c/small.yaml")
+    print("extractor, seconds a photo, CIDEr of a small L-M4C")
     with tempfile.TemporaryDirectory() as folder:
         files = write_scene_photos(Path(folder), SCENES)
         for number, (name, options) in enumerate(EXTRACTORS.items()):
@@ -29,7 +35,7 @@ def main(overrides: list[str]) -> None:
             command("cli", "prepare", *files, *options, f"--out={data}")
             seconds = (time.perf_counter() - start) / sum(SCENES.values())
             places = [f"dataset_config.ocr_captions.root={data}", f"env.save_dir={data}/run"]
-            command("run", "config=projects/l_m4c/small.yaml", *places, SHORTER, *overrides)
+            command("run", *RECIPE, *places, *overrides)
             cider = torch.load(data / "run/best.ckpt")["best_metric_value"]
             print(f"{name:30}{seconds:6.2f}{cider:8.1f}", flush=True)
 

@@ -93,11 +93,9 @@ def show(name: str, captions: list[str], images: list[Image]) -> None:
     last = len(images) - len(images) // FOLDS
     pooled, chosen_on, others = map(cider, (slice(None), slice(last), slice(last, None)))
     low, high = bootstrap([pooled], 1000, 0)[0]["cider"].interval
-    print(
-        f"{name:50}{pooled['cider'].value:6.1f} [{low:.1f}, {high:.1f}]{chosen_on['cider'].value:8.1f}"
-        f"{others['cider'].value:8.1f}{fmean(map(is_flawed, captions)):8.1%}",
-        flush=True,
-    )
+    first, second, third = (part["cider"].value for part in (pooled, chosen_on, others))
+    cells = f"{first:6.1f} [{low:.1f}, {high:.1f}]{second:8.1f}{third:8.1f}"
+    print(f"{name:50}{cells}{fmean(map(is_flawed, captions)):8.1%}", flush=True)
 
 
 def main(folder: Path) -> None:

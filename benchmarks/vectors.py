@@ -1,7 +1,9 @@
 """The memory that word vectors take in each of four workers, beside fasttext and torchtext."""
 
+import io
 import json
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -34,6 +36,7 @@ def private_megabytes() -> float:
 
 
 def work(reader: str, folder: Path, tokens: list[str], together: Any, results: Any) -> None:
+    sys.stderr = io.StringIO()  # torchtext's progress bar
     together.wait()
     before, start = private_megabytes(), time.perf_counter()
     look_up = READERS[reader](folder)

@@ -11,6 +11,7 @@ import pytest
 import torch
 from mmf.common.registry import registry
 
+from mmf_textcap.compat.version import current
 from mmf_textcap.plugin import launcher
 
 MODELS = ["anchor_captioner", "l_m4c", "l_cnmt"]
@@ -26,7 +27,7 @@ def fresh_mmf():
         registry.mapping["state"].clear()
         torch.autograd.set_detect_anomaly(False)
         logging.captureWarnings(False)
-        for name in ("mmf.train", "py.warnings"):
+        for name in (current.LOGGER, "py.warnings"):
             for handler in list(logging.getLogger(name).handlers):
                 logging.getLogger(name).removeHandler(handler)
                 handler.close()

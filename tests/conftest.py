@@ -6,6 +6,7 @@ import torch
 from hypothesis import settings
 
 from benchmarks import shared_data
+from mmf_textcap.compat.version import current
 from tests.mirror import Mirror
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
@@ -42,3 +43,11 @@ def mirror(monkeypatch):
     with Mirror() as server:
         monkeypatch.setenv("MMF_TEXTCAP_MIRROR", server.address)
         yield server
+
+
+def pytest_ignore_collect(collection_path):
+    """On another MMF, the tests of our own trainer and of the release's files do not apply."""
+    portable = "any_mmf anchors decoding networks processors ptb scoring text vectors vision"
+    name = collection_path.stem.removeprefix("test_")
+    is_test = collection_path.name.startswith("test_")
+    return (is_test and not current.RUNS_OUR_TRAINER and name not in portable.split()) or None

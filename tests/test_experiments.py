@@ -33,6 +33,7 @@ class Outcome:
     images: list  # the file with all captions
     files: list
     log: str
+    examples: int  # of an epoch
 
     def has(self, part):
         return any(part in key for key in self.last)
@@ -129,6 +130,8 @@ CLAIMS = {
     "distilbert_words": lambda o: o.learns("word_table"),
     "without_confidence": lambda o: not o.has("ocr_confidence"),
     "without_mask": has_repeats,
+    "shared": lambda o: o.examples == 4,
+    "best": lambda o: o.learns("pointer.order") and "self_critical: " in o.log,
 }
 
 
@@ -196,7 +199,8 @@ def outcome(name, home):
     entries, images = (json.loads(path.read_text()) for path in files)
     assert [e["caption"] for e in entries] == [image["captions"][0]["text"] for image in images]
     first, last = (weights(folder / f"models/model_{n}.ckpt") for n in (1, 3))
-    return Outcome(first, last, images, files, (folder / "train.log").read_text())
+    log, seen = (folder / "train.log").read_text(), torch.load(folder / "current.ckpt")
+    return Outcome(first, last, images, files, log, seen["epoch_position"])
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)

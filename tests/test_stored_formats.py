@@ -119,13 +119,17 @@ def write_stored(model, weights_version=1, data_version=1):
             root / f"test_{kind}_features.npy", values(kind, (count, FEATURES)).astype(np.float16)
         )
 
-    state = {
-        f"network.{k}": torch.tensor(values(k, s)).float() for k, s in shapes_of(model).items()
-    }
+    shapes, network = shapes_of(model), (NETWORKS if weights_version == 1 else NETWORKS_2)[model]
+    options = dict.fromkeys(["token_traits", "reading_order", "copy_classes"], True)
+    if weights_version == 3:
+        shapes |= layer("pointer.order", 7, D) | layer("scene.ocr_traits.norm", D)
+        shapes["scene.ocr_traits.table.weight"] = (70, D)
+        network = network | options
+    state = {f"network.{k}": torch.tensor(values(k, s)).float() for k, s in shapes.items()}
     state["network.classifier.bias"][2] = -50  # no early end
     description = {
         "model": model,
-        "network": (NETWORKS if weights_version == 1 else NETWORKS_2)[model],
+        "network": network,
         "inputs": INPUTS if weights_version == 1 else INPUTS | {"word_vectors": ""},
         "vocabulary": WORDS,
     }
@@ -134,7 +138,7 @@ def write_stored(model, weights_version=1, data_version=1):
     data = {"root": "data", "processors": {"answer_processor": {"params": {"max_copy_steps": 6}}}}
     experiment = {
         "includes": [f"projects/{model}/demo.yaml"],
-        "model_config": {model: NETWORKS[model]},
+        "model_config": {model: NETWORKS[model] | (options if weights_version == 3 else {})},
         "dataset_config": {"ocr_captions": data},
     }
     Path("experiment.yaml").write_text(json.dumps(experiment))
@@ -160,7 +164,13 @@ def test_weights_give_the_captions_that_they_always_gave(model, captions, versio
     assert [entry["caption"] for entry in predict(*write_stored(model, version))] == captions
 
 
-def test_an_export_of_version_1_captions_a_photo():
+def test_version_3_reads_traits_and_order_as_it_always_did():
+    captions = [entry["caption"] for entry in predict(*write_stored("l_cnmt", 3))]
+    assert captions == []
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_export_captions_a_photo(version):
     write_stored("l_cnmt", 2)
     state = torch.load("best.ckpt")["model"]
     description = state.pop("_extra_state")
@@ -186,14 +196,18 @@ def test_an_export_of_version_1_captions_a_photo():
         "phoc": True,
         "word_vectors": None,
     }
+    if version == 2:  # any matrix may be in int8, with a scale for each row
+        name = "network.classifier.weight"
+        scales = tensors[f"{name}.scales"] = tensors[name].abs().amax(1, keepdim=True) / 127
+        tensors[name] = (tensors[name] / scales).round().to(torch.int8)
     Path("model").mkdir()
     save_file(tensors, "model/model.safetensors")
-    summary = {"format_version": 1, "usage": usage, "weights": description}
+    summary = {"format_version": version, "usage": usage, "weights": description}
     Path("model/model.json").write_text(json.dumps(summary))
     ocr = [{"text": "Olga", "box": [0, 0, 0.5, 0.5], "confidence": 0.5}]
     result = Captioner.load("model").caption(Image.linear_gradient("L"), ocr=ocr)
     assert str(result) == "A says sign Olga"
-    Path("model/model.json").write_text(json.dumps(summary | {"format_version": 2}))
+    Path("model/model.json").write_text(json.dumps(summary | {"format_version": 3}))
     with pytest.raises(InputError, match="Upgrade mmf_textcap"):
         Captioner.load("model")
 
@@ -234,6 +248,6 @@ def test_a_stored_run_resumes(version, position, expected):
     assert (resumed["current_epoch"], resumed["epoch_position"]) == expected
 
 
-@pytest.mark.parametrize("versions", [(3, 1), (1, 2)])
+@pytest.mark.parametrize("versions", [(4, 1), (1, 2)])
 def test_a_later_version_is_refused(versions):
     assert "Upgrade mmf_textcap" in refusal(predict, *write_stored("l_cnmt", *versions))

@@ -29,7 +29,10 @@ PROPOSAL = {
     "graph": "multiple",
     "training_graph": "caption",
 }
+BETTER = {"token_traits": True, "reading_order": True}
 VARIANTS = {
+    "anchor_better": (AnchorCaptioner, BETTER),
+    "l_m4c_better": (LightM4C, BETTER | {"text_encoder": None}),
     "anchor_captioner": (AnchorCaptioner, {}),
     "anchor_separate": (AnchorCaptioner, {"streams": "separate", "training_graph": "predicted"}),
     "graph_m4c": (LightM4C, QUESTION | {"proposal": PROPOSAL}),

@@ -2,6 +2,7 @@
 
 import sys
 from functools import cache
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
 from pathlib import Path
@@ -15,23 +16,20 @@ BUNDLE = PACKAGE / "_bundled"
 
 @cache
 def import_mmf() -> ModuleType:
-    """Import the MMF that the user installed, or else the bundled release."""
+    """Import the MMF that the user installed, or else the bundled one. Returns its fixes."""
     if not hasattr(sys.modules.get("mmf"), "__path__"):  # absent, or our stand-in
         root = _installed_root() or BUNDLE
         packages = [_register(name, root) for name in ("mmf", "mmf_cli")]
-        if f'"{RELEASE}"' in (root / "mmf" / "version.py").read_text():
-            from mmf_textcap.compat import release_imports
-
-            release_imports.prepare()
+        import_module(f"{__name__}.imports").prepare(
+            is_release=f'"{RELEASE}"' in (root / "mmf" / "version.py").read_text()
+        )
         for package in packages:
             assert package.__spec__ and package.__spec__.loader
             package.__spec__.loader.exec_module(package)
-    mmf = sys.modules["mmf"]
-    if mmf.__version__ == RELEASE:
-        from mmf_textcap.compat import release_patches
-
-        release_patches.apply()
-    return mmf
+    import_module(f"{__name__}.patches").apply()
+    name = "release" if sys.modules["mmf"].__version__ == RELEASE else "main_branch"
+    (fixes := import_module(f"{__name__}.{name}")).apply()
+    return fixes
 
 
 def _installed_root() -> Path | None:

@@ -2,8 +2,9 @@
 
 from importlib import import_module
 
-from mmf_textcap.compat import import_mmf
+from mmf_textcap.compat.version import current
 
-import_mmf()
-for _name in ("logs", "processors", "builders", "losses", "metrics", "models", "trainer"):
+for _name in ("logs", "processors", "builders", "losses", "metrics", "models"):
     import_module(f"{__name__}.{_name}")
+if current.RUNS_OUR_TRAINER:
+    import_module(f"{__name__}.trainer")

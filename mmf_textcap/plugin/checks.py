@@ -75,8 +75,15 @@ def check_settings(config: DictConfig, predicting: bool) -> None:
 def check_processes(config: DictConfig) -> None:
     if config.distributed.port > 0:
         raise InputError("distributed.port is not supported. Have Slurm start torchrun instead.")
-    if config.distributed.world_size > 1 and config.training.trainer == "base_trainer":
-        raise InputError("base_trainer runs these models in one process. Use textcap_trainer.")
+    trainer, devices = (
+        config.training.trainer,
+        max(config.distributed.world_size, torch.cuda.device_count()),
+    )
+    if devices > 1 and trainer in ("base_trainer", "mmf"):
+        raise InputError(
+            f"{trainer} runs these models in one process, on one GPU. Use textcap_trainer on the "
+            "bundled MMF, or set distributed.world_size=1 and CUDA_VISIBLE_DEVICES=0."
+        )
 
 
 def _check_numbers(config: DictConfig) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -184,8 +184,17 @@ class CaptionDataset(BaseDataset):
         }
 
     def format_for_prediction(self, report: Any) -> list[dict[str, Any]]:
-        """For MMF's own trainers."""
-        return [self.evalai_entry(n, image[0]) for n, image in self.captions(report).items()]
+        """For MMF's own trainers, which write one file. Any further captions go into it."""
+        return [
+            self.evalai_entry(example, image[0])
+            | ({"captions": list(map(asdict, image))} if len(image) > 1 else {})
+            for example, image in self.captions(report).items()
+        ]
+
+    def on_prediction_end(self, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """In annotation order, though MMF's own trainers shuffle the validation split."""
+        places = {record.scene.image_id: place for place, record in enumerate(self.records)}
+        return sorted(entries, key=lambda entry: places[entry["image_id"]])
 
 
 class UnusedSplit(BaseDataset):

@@ -13,6 +13,7 @@ from mmf.utils.general import get_mmf_root
 from omegaconf import DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from mmf_textcap.compat import version
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import check_document
 from mmf_textcap.resources import shipped
@@ -66,24 +67,32 @@ class Experiment(Configuration):
 
     def __init__(self, args: Namespace, settings: DictConfig, overrides: Mapping[str, str]) -> None:
         self._settings, self._overrides = settings, overrides
-        named = [f"{key}={overrides[key]}" for key in ("model", "datasets")]
-        if "env.user_dir" in overrides:
-            named.append(f"env.user_dir={overrides['env.user_dir']}")
-        super().__init__(Namespace(**{**vars(args), "opts": named}))
+        self._json_override = args.config_override
+        named = [
+            f"{k}={overrides[k]}" for k in ("model", "datasets", "env.user_dir") if k in overrides
+        ]
+        super().__init__(Namespace(**{**vars(args), "opts": named, "config_override": None}))
 
     def _build_user_config(self, opts: DictConfig) -> DictConfig:
+        """The whole experiment, so that MMF has nothing left to merge."""
         known = OmegaConf.merge(
-            self._default_config, self._build_model_config(opts), self._build_dataset_config(opts)
+            self._default_config,
+            OmegaConf.load(shipped("configs/defaults.yaml")),
+            self._build_model_config(opts),
+            self._build_dataset_config(opts),
         )
-        given = OmegaConf.merge(
-            self._settings, self._build_demjson_config(self.args.config_override)
-        )
+        given = OmegaConf.merge(self._settings, self._build_demjson_config(self._json_override))
         for key, value in leaves(cast(Any, OmegaConf.to_container(given))):
-            if not _is_for_another(key, [opts.model, opts.datasets]):
+            if not _is_for_another(key, [opts.model, opts.datasets]) and not key.startswith(
+                version.current.OTHERS_KEYS
+            ):
                 _check(known, key, value, self._overrides["config"])
-        return self._settings
+        config = cast(DictConfig, OmegaConf.merge(known, given))
+        self._override(config)
+        version.current.adapt(config)
+        return config
 
-    def _merge_with_dotlist(self, config: DictConfig, _: Sequence[str]) -> DictConfig:
+    def _override(self, config: DictConfig) -> None:
         for key, text in self._overrides.items():
             try:
                 value = _parse(key, text, _raw(config, key))
@@ -94,7 +103,6 @@ class Experiment(Configuration):
                 raise InputError(f"Cannot set {key}={text}: {reason}. Check the value.") from None
         if "optimizer.params.lr" in self._overrides and "learning_rate" not in self._overrides:
             config.learning_rate = None  # the shorthand in a file would win
-        return config
 
 
 def _is_for_another(key: str, in_use: list[str]) -> bool:

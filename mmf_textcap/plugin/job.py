@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from mmf.common.registry import registry
 from mmf.utils.build import build_config, build_trainer
-from mmf.utils.env import setup_imports
 from omegaconf import DictConfig
 
 from mmf_textcap import processes
@@ -74,7 +73,6 @@ def run_job(experiment: Experiment, predicting: bool) -> None:
             backend, distributed.init_method, distributed.rank, distributed.world_size
         ),
     ):
-        setup_imports()
         _seed(config)
         build_config(experiment)
         with run_log(config):

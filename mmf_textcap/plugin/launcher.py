@@ -3,15 +3,16 @@
 import os
 import sys
 import time
+from argparse import Namespace
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
-import mmf
+from mmf.utils.env import setup_imports
 from mmf.utils.flags import flags
 from mmf_cli import run as mmf_cli
 from omegaconf import DictConfig, OmegaConf
 
-from mmf_textcap.compat import RELEASE
 from mmf_textcap.data.downloads import DEMO_COMMAND
 from mmf_textcap.errors import InputError, exit_on_input_error
 from mmf_textcap.plugin.checks import check_processes, check_settings
@@ -50,26 +51,22 @@ def _command(arguments: Sequence[str] | None, predicting: bool) -> None:
 def _launch(arguments: list[str], predicting: bool) -> None:
     args = flags.get_parser().parse_args(arguments)
     overrides = parse_overrides(args.opts)
+    if overrides.get("model", OWN_MODELS[0]) not in OWN_MODELS and "datasets" in overrides:
+        _hand_over(args, {}, predicting)
+        return
+    settings = _read_experiment(overrides)
+    if overrides["model"] not in OWN_MODELS:
+        _hand_over(args, {key: overrides[key] for key in ("model", "datasets")}, predicting)
+        return
     if predicting:
         overrides["evaluation.predict"] = "True"
-    settings = _read_experiment(overrides)
-    if overrides["model"] not in OWN_MODELS:  # someone else's model: MMF's own launcher
-        options = ["--config_override", args.config_override] if args.config_override else []
-        sys.argv[1:] = options + [f"{key}={value}" for key, value in overrides.items()]
-        mmf_cli.run(predict=predicting)
-        return
-
-    if mmf.__version__ != RELEASE:
-        raise InputError(
-            f"These experiments run on MMF {RELEASE}, but {mmf.__path__[0]} is {mmf.__version__}. "
-            "Uninstall it, or use another environment; the release is bundled."
-        )
     if overrides["datasets"] not in OWN_DATASETS:
         raise InputError(f"datasets={overrides['datasets']}: use one of {', '.join(OWN_DATASETS)}.")
     overrides = _with_own_name(settings, overrides)
     if predicting and "train" in settings.get("run_type", "train"):
         overrides.setdefault("run_type", "val")
 
+    setup_imports()
     experiment = Experiment(args, settings, overrides)
     config = experiment.get_config()
     check_settings(config, predicting)
@@ -82,6 +79,16 @@ def _launch(arguments: list[str], predicting: bool) -> None:
         )
     else:
         run_job(experiment, predicting)
+
+
+def _hand_over(args: Namespace, named: dict[str, str], predicting: bool) -> None:
+    """Someone else's model goes to MMF's own launcher, with what MMF wants `named` on the line."""
+    added = named | {"evaluation.predict": "true"} if predicting else named
+    in_pairs = "=" not in args.opts[0]
+    more = chain(*added.items()) if in_pairs else map("=".join, added.items())
+    options = ["--config_override", args.config_override] if args.config_override else []
+    sys.argv[1:] = [*options, *args.opts, *more]
+    mmf_cli.run(predict=predicting)
 
 
 def _with_own_name(settings: DictConfig, overrides: dict[str, str]) -> dict[str, str]:
@@ -100,8 +107,6 @@ def _read_experiment(overrides: dict[str, str]) -> DictConfig:
         overrides.setdefault("config", f"projects/{overrides['model']}/defaults.yaml")
     if "config" in overrides:
         overrides["config"] = str(find_yaml(overrides["config"], Path()))
-    if {"model", "datasets"} <= overrides.keys() and overrides["model"] not in OWN_MODELS:
-        return OmegaConf.create()  # MMF will read it in its own way
     if "config" not in overrides:
         raise InputError(f"Name an experiment, as in: {DEMO_COMMAND}")
     settings = load_yaml(Path(overrides["config"]))

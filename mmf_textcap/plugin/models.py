@@ -16,6 +16,7 @@ from torch.nn import functional as F
 
 from mmf_textcap.checkpoints.description import check_weights, describe, read_weights
 from mmf_textcap.checkpoints.pretrained import encode_words, load_fc7, load_text_encoder
+from mmf_textcap.checkpoints.vocabularies import with_vocabulary_of
 from mmf_textcap.data.official import read_fc7
 from mmf_textcap.decoding.config import DecodingConfig
 from mmf_textcap.decoding.decoder import Decoder
@@ -139,6 +140,8 @@ class CaptionModel(BaseModel):
     def load_state_dict(self, state_dict: Mapping[str, Any], *_: Any, **__: Any) -> Any:
         """Always strict, whatever MMF asks for."""
         origin = get_global_config("checkpoint.resume_file") or "The checkpoint"
+        if "train" in get_global_config("run_type") and get_global_config("checkpoint.reset.all"):
+            state_dict = with_vocabulary_of(self.state_dict(), state_dict, origin)
         check_weights(state_dict, self.state_dict(), origin)
         self.is_trained = True
         return nn.Module.load_state_dict(self, state_dict)

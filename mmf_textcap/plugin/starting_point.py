@@ -53,6 +53,8 @@ def choose_checkpoint(config: DictConfig, overrides: Mapping[str, str]) -> None:
     check_model(weights, config.model, str(path))
     checkpoint.resume_file = str(path)
 
+    if trains and not continued:
+        return  # fine-tuning learns the words of its own data
     # Weights bring their vocabulary, so that they work on other prepared data.
     key = f"dataset_config.{config.datasets}.processors.answer_processor.params.vocab_file"
     if key not in overrides:

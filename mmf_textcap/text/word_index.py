@@ -41,6 +41,8 @@ def converted(source: Path, cache: Path, convert: Callable[[Path, Path], None]) 
     """The folder that `convert(source, folder)` fills, once for each state of the file."""
     if not source.is_file():
         raise InputError(f"{source} is not a file. Check the path of the word vectors.")
+    if source.suffix.lower() in (".zip", ".gz", ".bz2", ".xz", ".7z", ".tar", ".tgz"):
+        raise InputError(f"{source} is an archive. Unpack it, and give the file of word vectors.")
     stat = source.stat()
     state = f"{CACHE_VERSION} {source.resolve()} {stat.st_size} {stat.st_mtime_ns}"
     folder = cache / f"{source.name}-{hashlib.sha256(state.encode()).hexdigest()[:16]}"

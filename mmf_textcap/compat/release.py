@@ -1,21 +1,39 @@
-"""What MMF 1.0.0rc10 needs at run time. Each patch is made in MMF's own namespace."""
+"""All that is particular to MMF 1.0.0rc10. `main_branch` offers the same names."""
 
 import collections.abc
+import logging
 import os
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import torch
 from mmf.common.registry import registry
-from mmf.datasets.databases.readers import feature_readers
-from mmf.utils import checkpoint, configuration, distributed, env, logger
+from mmf.utils import configuration, distributed, env, logger
 from omegaconf import DictConfig, OmegaConf
 
-from mmf_textcap.data.stores import shared_lmdb
 from mmf_textcap.errors import InputError, check_name
 from mmf_textcap.resources import shipped
 
+RUNS_OUR_TRAINER = True
+LOGGER = "mmf.train"
+OTHERS_KEYS = (  # only the main branch reads these, and one file may serve both
+    "checkpoint.reset.fp16_scaler",
+    "env.wandb_logdir",
+    "evaluation.reporter.",
+    "evaluation.use_cpu",
+    "multitasking.",
+    "optimizer.allow_unused_parameters",
+    "optimizer.enable_state_sharding",
+    "trainer.",
+    "training.batch_size_per_device",
+    "training.callbacks",
+    "training.colored_logs",
+    "training.cudnn_benchmark",
+    "training.exit_on_nan_losses",
+    "training.local_rank",
+    "training.persistent_workers",
+    "training.wandb.",
+)
 _mmf_load_yaml = configuration.load_yaml
 _mmf_build_model_config = configuration.Configuration._build_model_config
 
@@ -26,12 +44,34 @@ def apply() -> None:
     configuration.Configuration._build_opt_list = _build_opt_list
     configuration.Configuration._build_model_config = _build_model_config
     configuration.load_yaml = _load_yaml
-    checkpoint.Checkpoint.save_config = _save_config
     configuration.import_user_module = _import_user_module
     # MMF takes a torch without NCCL for one without processes.
     distributed.dist = _WithAnyBackend()
     logger.collections = collections.abc
-    feature_readers.lmdb = SimpleNamespace(open=lambda path, **_: shared_lmdb(path))
+
+
+def adapt(config: DictConfig) -> None:
+    """A run that was made on MMF's main branch names that one's trainer."""
+    if config.training.trainer == "mmf":
+        config.training.trainer = "textcap_trainer"
+
+
+def open_log(config: DictConfig) -> None:
+    registry.register("writer", _Writer(config, name=LOGGER))
+
+
+def write_log(record: logging.LogRecord) -> None:
+    registry.get("writer").write(record.getMessage(), record.levelname.lower())
+
+
+class _Writer(logger.Logger):
+    """MMF's, except that only training adds to `train.log`."""
+
+    def add_handlers(self, channel: logging.FileHandler) -> None:
+        if "train" in self.config.run_type or Path(channel.baseFilename).name != "train.log":
+            super().add_handlers(channel)
+        else:
+            channel.close()
 
 
 class _WithAnyBackend:
@@ -78,11 +118,3 @@ def _load_yaml(path: str) -> DictConfig:
     if is_default and not Path(configuration.get_absolute_path(path)).exists():
         return OmegaConf.create()
     return _mmf_load_yaml(path)
-
-
-def _save_config(self: Any) -> None:
-    """Only a new run writes `config.yaml`, so that resuming and predicting keep its record."""
-    path, checkpoint = Path(self.ckpt_foldername, "config.yaml"), self.config.checkpoint
-    resumes = (checkpoint.resume or checkpoint.resume_file) and any(path.parent.glob("*.ckpt"))
-    if "train" in self.config.run_type and not resumes:
-        path.write_text(OmegaConf.to_yaml(self.config, resolve=True), encoding="utf-8")

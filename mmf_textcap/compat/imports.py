@@ -1,4 +1,4 @@
-"""What MMF 1.0.0rc10 needs before it can be imported."""
+"""What MMF needs before it can be imported."""
 
 import sys
 from importlib import import_module
@@ -29,7 +29,7 @@ class BertPreTrainedModel(modeling_bert.BertPreTrainedModel):
             self.post_init()
 
 
-def prepare() -> None:
+def prepare(is_release: bool) -> None:
     sys.modules.setdefault("demjson", demjson3)
     for name, family in _MOVED.items():
         sys.modules[f"transformers.{name}"] = import_module(f"transformers.models.{family}.{name}")
@@ -40,7 +40,10 @@ def prepare() -> None:
         BertPreTrainedModel=BertPreTrainedModel,
     )
     vars(transformers.optimization).setdefault("AdamW", torch.optim.AdamW)
-    vars(import_module("mmf.utils.env"))["setup_imports"] = _setup_imports
+    if is_release:
+        vars(import_module("mmf.utils.env"))["setup_imports"] = _setup_imports
+    else:  # it would import every model of transformers to find the names above
+        vars(import_module("mmf.utils.patch"))["patch_transformers"] = lambda *_, **__: None
 
 
 def _setup_imports() -> None:

@@ -1,0 +1,96 @@
+"""What makes the networks fast must not change what they compute."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional as F
+
+from mmf_textcap import Captioner
+from mmf_textcap.cli.main import main
+from mmf_textcap.data.scenes.generate import generate_scene
+from mmf_textcap.networks import int8
+from mmf_textcap.networks.dropout import Dropout
+from mmf_textcap.networks.linear import Linear
+from tests.commands import predict, quick, run
+from tests.trained import BATCHER, RECORDS, SCENES, VARIANTS, trained_variant
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_captions_that_share_an_encoding_give_the_gradient_of_separate_ones(name):
+    trained, records = trained_variant(name), RECORDS[:4]
+    captions = [
+        record.captions[:count] for record, count in zip(records, [3, 1, 5, 2], strict=True)
+    ]
+    shared = BATCHER.targets(records, captions)
+    apart = replace(shared, image=torch.arange(11))
+    gradients = []
+    for images, targets in [(range(4), shared), (shared.image.tolist(), apart)]:
+        loss = trained.loss(BATCHER.batch([records[n].scene for n in images]), targets)
+        learning = [p for p in trained.network.parameters() if p.requires_grad]
+        gradients.append([loss, *torch.autograd.grad(loss, learning, materialize_grads=True)])
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
+
+
+def test_a_large_batch_is_decoded_in_parts_with_the_same_captions():
+    trained = trained_variant("l_m4c")
+    assert sum(len(scene.ocr[:50]) for scene in SCENES) * 6 > 512
+    assert trained.captions(SCENES * 6) == trained.captions(SCENES) * 6
+
+
+@pytest.mark.parametrize("shape", [(7,), (2, 3)])
+def test_a_large_linear_layer_has_torchs_gradients(shape):
+    layer, x = Linear(256, 300), torch.randn(*shape, 256, requires_grad=True)
+    found, expected = (
+        torch.autograd.grad(y.sin().sum(), [x, layer.weight, layer.bias])
+        for y in (layer(x), F.linear(x, layer.weight, layer.bias))
+    )
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+def test_dropout_drops_its_share_everywhere_and_keeps_the_mean(share):
+    x = torch.ones(50_001, 4, requires_grad=True)
+    y = Dropout(share)(x)
+    assert (y == 0).float().mean(0).tolist() == pytest.approx([share] * 4, abs=0.01)
+    assert y.mean().item() == pytest.approx(1, abs=0.03)
+    assert torch.equal(torch.autograd.grad(y.sum(), x)[0], y)
+    assert Dropout(share).eval()(x) is x
+
+
+@given(st.integers(0, 1000), st.sampled_from([0, 1e-6, 1, 1e4]))
+def test_int8_is_close_stable_and_the_same_in_any_batch(seed, scale):
+    torch.manual_seed(seed)
+    x, weight, bias = torch.randn(5, 64), torch.randn(40, 64) * scale, torch.randn(40) * scale
+    rounded = int8.rounded(weight)
+    assert torch.equal(int8.rounded(rounded.restored()).values, rounded.values)
+    found = int8.product(x, rounded, bias)
+    assert (found - F.linear(x, weight, bias)).abs().max() <= 0.5 * scale
+    torch.testing.assert_close(int8.product(x[:1], rounded, bias), found[:1], atol=0, rtol=1e-6)
+
+
+def test_an_int8_export_is_a_third_of_the_size_and_works_wherever_a_run_does(monkeypatch):
+    settings = quick("l_m4c", "training.max_updates=100")
+    run(*settings)
+    for folder, options in {"exact": [], "small": ["--int8"]}.items():
+        main(["export", "run", f"--out={folder}", *options])
+    exact, small = (Path(name, "model.safetensors").stat().st_size for name in ("exact", "small"))
+    assert small < 0.3 * exact
+
+    calls, product = [], int8.product
+    monkeypatch.setattr(int8, "is_fast", lambda: True)
+    monkeypatch.setattr(int8, "product", lambda *parts: calls.append(1) or product(*parts))
+    expected = predict(*settings, "env.save_dir=exact")
+    assert not calls
+    found = predict(*settings, "env.save_dir=small")
+    assert calls and sum(a == b for a, b in zip(found, expected, strict=True)) >= 5
+    calls.clear()
+    scene = generate_scene("val", 0)
+    result = Captioner.load("small").caption(scene.picture, ocr=scene.record.scene.ocr)
+    assert calls and str(result).split()[-1].lower() == found[0]["caption"].split()[-1]
+    calls.clear()
+    run(*quick("l_m4c", "checkpoint.resume_file=small", "env.save_dir=tuned"))
+    assert not calls
