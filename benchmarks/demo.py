@@ -42,7 +42,7 @@ def self_critical(model: str, start: Path) -> list[str]:
         f"checkpoint.resume_file={start}",
         f"model_config.{model}.losses=[self_critical]",
         "optimizer.params.lr=1e-4",
-        "training={max_updates: 150, use_warmup: false}",
+        "training.max_updates=150",
     ]
 
 

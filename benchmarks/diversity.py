@@ -99,7 +99,8 @@ def main(overrides: list[str]) -> None:
     with tempfile.TemporaryDirectory() as root:
         prepare(files, Path(root), min_images=3)
         data = f"dataset_config.ocr_captions.root={root}"
-        compare("small", read_annotations(files["val"]), data, *overrides)
+        last = "training.evaluation_interval=1000000"  # the scored images choose no checkpoint
+        compare("small", read_annotations(files["val"]), data, last, *overrides)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Sequence
 from multiprocessing import get_context
@@ -45,6 +46,10 @@ def _quietly(job: Job) -> str | None:
     return None
 
 
+def _as_name(row: str) -> str:
+    return re.sub(r"\W+", "_", row)
+
+
 class Folds:
     """Each fold scores one stretch of the images, and trains on the rest."""
 
@@ -85,11 +90,11 @@ class Folds:
                 ],
             )
             for home in self.folders
-            if not (reports := home / "reports" / row).exists()
+            if not (reports := home / "reports" / _as_name(row)).exists()
         ]
 
     def captions(self, row: str) -> list[str]:
-        files = [min((home / "reports" / row).iterdir()) for home in self.folders]
+        files = [min((home / "reports" / _as_name(row)).iterdir()) for home in self.folders]
         found = {e["image_id"]: e["caption"] for f in files for e in json.loads(f.read_text())}
         return [found[image["image_id"]] for image in self.images]
 

@@ -5,6 +5,7 @@ With a FOLDER the runs are kept, and a second call goes on where the first stopp
 
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -18,8 +19,10 @@ from mmf_textcap.scoring.scorer import Scorer
 
 FOLDS = 5
 # Wider than the words that decoding bans at the end.
-DANGLING = "a an and are as at by called for from has have in is its named of on or reading reads "
-DANGLING += "say saying says that the titled to which with word words"
+DANGLING = (
+    "a an and are as at by called for from has have in is its letter letters named number numbers "
+    "of on or reading reads say saying says that the titled to which with word words"
+)
 _DATA = "dataset_config.ocr_captions.processors.answer_processor.params"
 _LOSSES = {
     "l_m4c": ["caption_{}"],
@@ -32,45 +35,57 @@ class Row:
     name: str
     model: str
     run: str  # rows that differ only in decoding share one
-    training: tuple[str, ...]
-    decoding: tuple[str, ...]
+    training: list[str]
+    decoding: list[str]
 
 
-def ladder(model: str) -> list[Row]:
-    """From the paper's recipe at the size of `small.yaml` to that file, an option at a time."""
+def undoing(model: str) -> dict[str, list[str]]:
+    """Each option of `small.yaml`, and the settings that take it out."""
     own, words = f"model_config.{model}", f"model_config.{model}.decoding"
-
-    def losses(kind: str) -> str:
-        return f"{own}.losses=[{', '.join(name.format(kind) for name in _LOSSES[model])}]"
-
-    undoing = {  # each option, and the settings that take it out of small.yaml
-        "repeats and loose ends banned": [
-            f"{words}={{repetition_mask: none, no_loops: false, dangling_words: []}}"
-        ],
+    bce, softmax = (
+        f"{own}.losses=[{', '.join(name.format(kind) for name in _LOSSES[model])}]"
+        for kind in ("bce", "softmax")
+    )
+    return {
+        "bans": [f"{words}={{repetition_mask: none, no_loops: false, dangling_words: []}}"],
         "softmax": [
-            losses("bce"),
+            bce,
             f"{own}.initial_word_score=-6",
             f"{words}.sum_sources=false",
-            "training.max_updates=480",
-            "training.lr_steps=[400]",
+            "training={max_updates: 480, lr_steps: [400]}",  # it learns more slowly
         ],
         "whole_tokens": [f"{_DATA}.whole_tokens=false"],
         "token_traits": [f"{own}.token_traits=false"],
         "reading_order": [f"{own}.reading_order=false"],
         "copy_classes": [f"{own}.copy_classes=false"],
-        "spelling noise": [f"{own}.spelling_swap=0", f"{own}.spelling_dropout=0"],
-        "self_critical": [losses("softmax"), "training.max_updates=240"],
-        "consensus": [f"{words}.consensus=0"],
+        "spelling_noise": [f"{own}.spelling_swap=0", f"{own}.spelling_dropout=0"],
+        "self_critical": [softmax, "training.max_updates=240"],
     }
-    rows, runs = [], {}
-    for done, name in enumerate(["the paper's recipe", *(f"+ {option}" for option in undoing)]):
-        settings = [s for undo in reversed(list(undoing.values())[done:]) for s in undo]
-        training = tuple(s for s in settings if not s.startswith(words))
-        decoding = tuple(s for s in settings if s.startswith(words))
-        rows.append(
-            Row(name, model, runs.setdefault(training, f"{model}_{done}"), training, decoding)
-        )
-    return rows
+
+
+def without(model: str, name: str, options: Sequence[str], *more: str) -> Row:
+    settings = [s for option in reversed(options) for s in undoing(model)[option]] + [*more]
+    decoding = [setting for setting in settings if ".decoding" in setting]
+    run = "-".join([model, *(option for option in options if option != "bans")])
+    return Row(f"{model}: {name}", model, run, [s for s in settings if s not in decoding], decoding)
+
+
+def table() -> list[Row]:
+    """From the paper's recipe at the size of `small.yaml` up to that file, then side steps."""
+    options, last = list(undoing("l_m4c")), "self_critical"
+    consensus = "model_config.l_m4c.decoding.consensus=64"
+    return [
+        without("l_m4c", "the paper's recipe", options),
+        *(without("l_m4c", f"+ {name}", options[n + 1 :]) for n, name in enumerate(options)),
+        without("l_m4c", "small.yaml with consensus", [], consensus),
+        without("l_m4c", "first stage with consensus", [last], consensus),
+        *(
+            without("l_m4c", f"first stage without {name}", [name, last])
+            for name in ("softmax", "whole_tokens", "reading_order")
+        ),
+        without("anchor_captioner", "the paper's recipe", options),
+        without("anchor_captioner", "small.yaml", []),
+    ]
 
 
 def is_flawed(caption: str) -> bool:
@@ -100,22 +115,20 @@ def show(name: str, captions: list[str], images: list[Image]) -> None:
 
 def main(folder: Path) -> None:
     images = real_images("train", "val")  # so the last fold is the sample's own split
-    folds, anchors = Folds(images, FOLDS, folder), ladder("anchor_captioner")
-    rows = [*ladder("l_m4c"), anchors[0], anchors[-1]]
+    folds, rows = Folds(images, FOLDS, folder), table()
     runs = {row.run: [f"config=projects/{row.model}/small.yaml", *row.training] for row in rows}
     launch([job for run in reversed(runs) for job in folds.training(run, runs[run])])
-    launch([job for n, r in enumerate(rows) for job in folds.predicting(r.run, str(n), r.decoding)])
+    launch([job for row in rows for job in folds.predicting(row.run, row.name, row.decoding)])
     print(f"{'CIDEr':50}{'all, with its interval':19}{'280':>6}{'70':>8}{'flawed':>8}")
     show("a template", list(map(_template, images)), images)
-    for number, row in enumerate(rows):
-        name = "small.yaml" if row is anchors[-1] else row.name
-        show(f"{row.model}: {name}", folds.captions(str(number)), images)
-    for row in (rows[-3], rows[-1]):
-        name = f"{row.run}_int8"
+    for row in rows:
+        show(row.name, folds.captions(row.name), images)
+    for model in _LOSSES:
+        name = f"{model}_int8"
         for home in (home for home in folds.folders if not (home / name).exists()):
-            export(home / row.run, home / name, in_int8=True)
-        launch(folds.predicting(row.run, name, weights=name))
-        show(f"{row.model}: small.yaml in int8", folds.captions(name), images)
+            export(home / model, home / name, in_int8=True)
+        launch(folds.predicting(model, name, weights=name))
+        show(f"{model}: small.yaml in int8", folds.captions(name), images)
 
 
 def _template(image: Image) -> str:

@@ -1,11 +1,11 @@
-# The options of better.yaml on all of TextCaps, where they have NOT been measured. The noise, the
-# schedule and the number of samples are guesses for that much data. Include it after a recipe.
+# The options of better.yaml on all of TextCaps, where they have NOT been measured. The noise and
+# the schedule are guesses for that much data. Include it after a recipe.
 includes:
   - ./better.yaml
 
 model_config:
   l_m4c: &best
-    <<: &options {spelling_swap: 0.1, spelling_dropout: 0.1, decoding: {consensus: 16}}
+    <<: &options {spelling_swap: 0.1, spelling_dropout: 0.1}
     losses:
       - type: caption_softmax
       - &reward {type: self_critical, params: {weight: 10.0, samples: 5, after: 12000}}

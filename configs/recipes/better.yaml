@@ -18,10 +18,10 @@ model_config:
     decoding:
       repetition_mask: word
       no_loops: true
+      common_words: [a, the, "on", of, with, is, and, in, it, to, an, for]
       dangling_words:
-        [a, an, and, are, at, by, called, for, from, has, in, is, its, named, of, "on", or, reads,
-         saying, says, that, the, titled, to, which, with, word, words]
+        [a, an, and, are, at, by, called, for, from, has, in, is, its, letter, letters, named, number,
+         numbers, of, "on", or, reads, saying, says, that, the, titled, to, which, with, word, words]
       sum_sources: true
-      consensus: 64
   l_cnmt: *options
   anchor_captioner: *options
