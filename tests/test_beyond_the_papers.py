@@ -174,9 +174,20 @@ def test_small_yaml_copies_class_names_and_tokens_and_is_fine_tuned_on_other_wor
     run(*prepared("one", things + things[:2]), "training.max_updates=60", "env.save_dir=first")
     captions = [entry["caption"] for entry in predict("config=first/config.yaml")]
     assert captions == ["one baing by co-30", "one being by co-31"]
+    alone = predict("config=first/config.yaml", "training.batch_size=1")
+    assert [entry["caption"] for entry in alone] == captions
 
     frozen = ["optimizer.params.lr=0", "training.max_updates=1", "checkpoint.resume_file=first"]
-    run(*prepared("two", things[3:]), *frozen, "env.save_dir=second")
+    other = [*prepared("two", things[3:]), *frozen]
+    run(*other, "env.save_dir=both")
+    assert (
+        Path("both/vocabulary.txt").read_text()
+        == Path("first/vocabulary.txt").read_text() + "two\n"
+    )
+    alone = (
+        "dataset_config.ocr_captions.processors.answer_processor.params.vocab_file=vocabulary.txt"
+    )
+    run(*other, alone, "env.save_dir=second")
     rows = [
         dict(zip(w["_extra_state"]["vocabulary"], w["network.classifier.weight"], strict=True))
         for w in (weights("first/best.ckpt"), weights("second/best.ckpt"))

@@ -8,9 +8,9 @@ import pytest
 import torch
 from omegaconf import OmegaConf
 
+from benchmarks.demo import read_predictions, score_demo
 from benchmarks.diversity import all_captions, follows_two_anchors, holds
 from benchmarks.photos import copies_a_true_word, recall_and_precision, true_words
-from benchmarks.quality import read_predictions, score_demo
 from benchmarks.vector_files import write_fasttext, write_glove
 from mmf_textcap import Captioner
 from mmf_textcap.cli.main import main as textcap
@@ -77,8 +77,8 @@ def assert_reads_real_photos(data):
 def test_small_learns_from_the_real_sample(data):
     sample = [f"--{split}={data}/textcaps/sample_{split}.json" for split in ("train", "val")]
     textcap(["prepare", *sample, "--out=out"])
-    run("config=projects/l_m4c/small.yaml", f"{DATA}.root=out", "training.max_updates=600")
-    assert torch.load("save/best.ckpt")["best_metric_value"] >= 30
+    run("config=projects/l_m4c/small.yaml", f"{DATA}.root=out", "training.max_updates=260")
+    assert torch.load("save/best.ckpt")["best_metric_value"] >= 45  # a template has 41.3
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -7,6 +7,7 @@ dataset_config:
       answer_processor:
         params: {whole_tokens: true}
   textcaps_ocr: *data
+  coco_ocr: *data
 
 model_config:
   l_m4c: &options

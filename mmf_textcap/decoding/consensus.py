@@ -12,10 +12,12 @@ from torch import Tensor
 from mmf_textcap.decoding.config import DecodingConfig
 from mmf_textcap.decoding.constraints import Constraints
 from mmf_textcap.decoding.search import Beams, Draws, Step, sample, search
+from mmf_textcap.networks.rows import select_rows
 from mmf_textcap.scoring.cider import SIGMA
 from mmf_textcap.scoring.ngrams import ORDERS
 from mmf_textcap.text.vocabulary import END
 
+_ROWS_AT_ONCE = 1024  # samples, so that memory does not grow with the batch
 _TEMPERATURES = 0.4, 0.9  # cool samples are fluent, and warm ones show what else is likely
 
 
@@ -31,12 +33,19 @@ def write(
     if config.beam_size > 1 or not config.consensus:
         return search(step, state, ocr_word_ids, constraints, max(config.beam_size, keep))
     draws = _even_draws(max(config.consensus, keep), constraints.max_steps, ocr_word_ids.device)
-    drawn = sample(step, state, ocr_word_ids, constraints, draws).indices
-    words = constraints.word_ids(ocr_word_ids).gather(1, drawn.flatten(1)).view_as(drawn)
-    is_repeat = (words[:, :, None] == words[:, None]).all(-1).tril(-1).any(-1)
-    scores = agreement(words).masked_fill(is_repeat, -torch.inf)
-    best = scores.argsort(dim=1, descending=True, stable=True)[:, :keep]
-    return Beams(drawn.take_along_dim(best[..., None], 1), scores.gather(1, best))
+    images = torch.arange(len(ocr_word_ids), device=ocr_word_ids.device)
+    indices, scores = [], []
+    for rows in images.split(_ROWS_AT_ONCE // len(draws.temperatures)):
+        word_ids = ocr_word_ids[rows]
+        drawn = sample(step, select_rows(state, rows), word_ids, constraints, draws).indices
+        words = constraints.word_ids(word_ids).gather(1, drawn.flatten(1)).view_as(drawn)
+        is_repeat = (words[:, :, None] == words[:, None]).all(-1).tril(-1).any(-1)
+        ranked = (
+            agreement(words).masked_fill(is_repeat, -torch.inf).sort(descending=True, stable=True)
+        )
+        indices.append(drawn.take_along_dim(ranked.indices[:, :keep, None], 1))
+        scores.append(ranked.values[:, :keep])
+    return Beams(torch.cat(indices), torch.cat(scores))
 
 
 def agreement(words: Tensor) -> Tensor:

@@ -45,6 +45,7 @@ class Constraints:
             banned.scatter_(1, words.masked_fill(may_repeat, PAD), True)
         if self.bans_loops:
             banned.scatter_(1, _looping(words), True)
+            banned[:, UNKNOWN] = False  # a draft has one for each word of a name
         banned[:, PAD] = True  # and with it the tokens that spell nothing, as "?" does
         banned[:, copies] = banned.gather(1, ocr_word_ids) | (scores[:, copies] < MASKED / 2)
         if self.mode == "index":

@@ -47,6 +47,8 @@ def sample(
     def draw(log_p: Tensor, rows: Tensor, position: int) -> tuple[Tensor, Tensor]:
         log_p = (log_p / temperatures[rows]).log_softmax(-1)
         sums = log_p.detach().exp().cumsum(1)
+        if not sums.is_cpu:  # a parallel sum can rise by rounding, even at a banned word
+            sums = sums.masked_fill(log_p.isinf(), 0).cummax(1).values
         chosen = torch.searchsorted(sums, quantiles[rows, position, None] * sums[:, -1:])
         chosen = chosen.clamp(max=sums.size(1) - 1)  # where scores are not numbers
         return log_p.gather(1, chosen), chosen

@@ -118,11 +118,11 @@ def merge_scores(word_scores: Tensor, copy_scores: Tensor, ocr_word_ids: Tensor)
     """CNMT: a word's score (.., V) gains the scores (.., M) of the OCR tokens that spell it."""
     in_vocabulary = (ocr_word_ids != PAD) & (ocr_word_ids < word_scores.size(-1))
     return word_scores.scatter_add(
-        -1, torch.where(in_vocabulary, ocr_word_ids, 0), copy_scores * in_vocabulary
+        -1, ocr_word_ids * in_vocabulary, (copy_scores * in_vocabulary).to(word_scores.dtype)
     )
 
 
 def pool_scores(word_scores: Tensor, class_scores: Tensor, class_word_ids: Tensor) -> Tensor:
     """A word's probability (.., V) gains that of the object (.., N) that it names."""
     gain = F.softplus(class_scores - word_scores.gather(-1, class_word_ids))
-    return merge_scores(word_scores, gain.to(word_scores.dtype), class_word_ids)
+    return merge_scores(word_scores, gain, class_word_ids)

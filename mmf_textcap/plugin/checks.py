@@ -63,6 +63,15 @@ def check_settings(config: DictConfig, predicting: bool) -> None:
     _check_proposal(config, words, metrics, [] if predicting else losses)
     if not losses:
         raise InputError(f"model_config.{config.model}.losses is empty. Give caption_bce at least.")
+    first = config.model_config[config.model].losses[0]
+    if (
+        losses == ["self_critical"]
+        and not isinstance(first, str)
+        and OmegaConf.select(first, "params.after")
+    ):
+        raise InputError(
+            "Nothing is learnt until self_critical starts. Add a loss, or remove after."
+        )
     if "train" in words:
         _check_criterion(config, metrics, losses)
     with _parameters_of("optimizer"):

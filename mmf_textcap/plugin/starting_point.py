@@ -5,6 +5,7 @@ import logging
 from collections.abc import Mapping
 from pathlib import Path
 
+from mmf.common.registry import registry
 from omegaconf import DictConfig, OmegaConf
 
 from mmf_textcap.checkpoints.description import (
@@ -16,7 +17,7 @@ from mmf_textcap.checkpoints.description import (
 )
 from mmf_textcap.data.prepared import VOCABULARY
 from mmf_textcap.errors import InputError
-from mmf_textcap.files import cached_folder
+from mmf_textcap.files import cached_folder, locate
 from mmf_textcap.plugin.settings import own_cache
 from mmf_textcap.text.vocabulary import Vocabulary
 from mmf_textcap.training.run_folder import RunFolder
@@ -53,12 +54,21 @@ def choose_checkpoint(config: DictConfig, overrides: Mapping[str, str]) -> None:
     check_model(weights, config.model, str(path))
     checkpoint.resume_file = str(path)
 
-    if trains and not continued:
-        return  # fine-tuning learns the words of its own data
     # Weights bring their vocabulary, so that they work on other prepared data.
     key = f"dataset_config.{config.datasets}.processors.answer_processor.params.vocab_file"
     if key not in overrides:
-        OmegaConf.update(config, key, str(_as_file(weights[DESCRIPTION_KEY]["vocabulary"])))
+        words = weights[DESCRIPTION_KEY]["vocabulary"]
+        if trains and not continued:
+            words = list(
+                dict.fromkeys(words + _words_of_data(config, OmegaConf.select(config, key)))
+            )
+        OmegaConf.update(config, key, str(_as_file(words)))
+
+
+def _words_of_data(config: DictConfig, vocab_file: str) -> list[str]:
+    builder = registry.get_builder_class(config.datasets)()
+    path = locate(vocab_file, builder.data_dir(config.dataset_config[config.datasets]))
+    return Vocabulary.read(path).words if path.is_file() else []
 
 
 def is_run_record(path: Path) -> bool:

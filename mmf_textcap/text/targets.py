@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from mmf_textcap.structures import Targets
 from mmf_textcap.text.tokens import split_around, split_caption
-from mmf_textcap.text.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
+from mmf_textcap.text.vocabulary import END, PAD, SPECIALS, START, UNKNOWN, Vocabulary
 
 Seed = Sequence[int]
 
@@ -25,9 +25,9 @@ class Lesson:
     whole_tokens: bool = False
 
     def split(self, caption: str) -> list[str]:
-        return (
-            split_around(caption, self.ocr_words) if self.whole_tokens else split_caption(caption)
-        )
+        if not self.whole_tokens:
+            return split_caption(caption)
+        return split_around(caption, [word for word in self.ocr_words if word not in SPECIALS])
 
 
 @dataclass(frozen=True)

@@ -48,10 +48,10 @@ class _Losses(nn.Module):
 
 
 def fuse(optimizer: torch.optim.Optimizer) -> None:
-    """Use the optimiser's one-pass kernel, if it has one and the experiment names no other."""
+    """Use the one-pass kernel of Adam and AdamW, unless the experiment names another."""
     for group in optimizer.param_groups:
-        if group.get("fused", False) is None and not group.get("foreach"):
-            group["fused"] = isinstance(optimizer, torch.optim.Adam | torch.optim.SGD) or None
+        if isinstance(optimizer, torch.optim.Adam) and not group["foreach"]:
+            group["fused"] = group["fused"] is not False
 
 
 class Updater:
