@@ -166,7 +166,7 @@ def test_weights_give_the_captions_that_they_always_gave(model, captions, versio
 
 def test_version_3_reads_traits_and_order_as_it_always_did():
     captions = [entry["caption"] for entry in predict(*write_stored("l_cnmt", 3))]
-    assert captions == []
+    assert captions == ["a a a a a a", "a a a a says a", "says a says a says a"]
 
 
 @pytest.mark.parametrize("version", [1, 2])
