@@ -87,10 +87,11 @@ def compare(recipe: str, records: list[Record], *overrides: str) -> None:
         anchors = trained("anchor_captioner")
         report("five anchors", anchors, records, skip_repeats=False)
         report("  skipping repeats", anchors, records)
-        literal = "model_config.anchor_captioner.training_graph=predicted"
-        report(
-            "  literal training", trained("anchor_captioner", literal), records, skip_repeats=False
-        )
+        if recipe == "demo":
+            literal = trained(
+                "anchor_captioner", "model_config.anchor_captioner.training_graph=predicted"
+            )
+            report("  literal training", literal, records, skip_repeats=False)
 
 
 def main(overrides: list[str]) -> None:

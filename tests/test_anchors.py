@@ -115,3 +115,11 @@ def test_a_named_anchor_comes_first_and_changes_nothing_elsewhere(trained):
     named = BATCHER.named(scenes, [scenes[0].ocr[usual[0][-1].anchor].text.swapcase()])
     found = trained.captions(scenes, named, num_captions=2, skip_repeats=False)
     assert found == [[usual[0][-1], usual[0][0]], usual[1][:2]]
+
+
+def test_further_anchors_may_have_a_threshold_of_their_own(trained):
+    settings = {"graph_threshold": 0, "further_threshold": 1, "skip_repeats": False}
+    for scene, (first, second) in zip(
+        SCENES[:4], trained.captions(SCENES[:4], num_captions=2, **settings), strict=True
+    ):
+        assert (first.graph, second.graph) == (list(range(len(scene.ocr))), [second.anchor])

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,8 @@ def home(tmp_path_factory):
         for name in ("photo.jpg", "holiday/a.jpg", "new_photos/a.jpg"):
             Path(name).parent.mkdir(exist_ok=True)
             generate_scene("val", 0).picture.save(name)
+        words = list(map(asdict, generate_scene("val", 0).record.scene.ocr))
+        Path("words.json").write_text(json.dumps([{"image": "photo.jpg", "ocr": words}]))
         entries = [{"image_id": name, "caption": f"a can of {name}"} for name in ("beer", "tea")]
         for name in ("predictions", "references", "TextCaps_0.1_test"):
             Path(f"{name}.json").write_text(json.dumps(entries))
@@ -63,6 +66,7 @@ def shrunk(name, arguments):
     word = generate_scene("val", 0).record.scene.ocr[0].text
     arguments = [re.sub(r"\b(olga|pepa)\b", word, argument) for argument in arguments]
     if name == "textcap":
+        arguments += ["--ocr=words.json"] * ("--about" in arguments)
         return arguments + ["--backbone=thumbnails"] * (arguments[0] == "prepare")
     config = next(a for a in arguments if a.startswith("config="))
     if name == "mmf_run":

@@ -29,6 +29,7 @@ model_config:
       num_captions: 1  # one for each of the best anchors
       anchor_words: []  # OCR tokens that spell one of these are the first anchors
       graph_threshold: 0.5  # a token joins a learnt graph above this probability
+      further_threshold: null  # replaces it for all but an image's first anchor
       skip_repeats: true  # an anchor that repeats a graph or a caption gives way to the next
       draft_only: false  # write the visual captioner's draft, with <unk> for text
     losses:

@@ -48,6 +48,10 @@ def decode_anchors(
     (size, slots), device = candidates.mask.shape, candidates.mask.device
     result = Decoded.empty((size, wanted), constraints.max_steps, slots, device)
     images = [_Progress(anchors or [NO_ANCHOR]) for anchors in _ranked(candidates, named)]
+    first = torch.tensor([image.untried[0] for image in images], device=device)
+    further = (
+        config.graph_threshold if config.further_threshold is None else config.further_threshold
+    )
 
     def new_rows(image: Tensor, words: list) -> Tensor:
         pairs = zip(image.tolist(), words, strict=True)
@@ -57,8 +61,9 @@ def decode_anchors(
     while tries := [(n, a) for n, own in enumerate(images) for a in own.take(wanted - own.written)]:
         image, anchor = torch.tensor(tries, device=device).T
         is_anchor = anchor[:, None] == torch.arange(slots, device=device)
+        thresholds = torch.where(anchor == first[image], config.graph_threshold, further)
         graph = network.proposal.graph(
-            select_rows(candidates, image), is_anchor, config.graph_threshold
+            select_rows(candidates, image), is_anchor, thresholds[:, None]
         )
         members = candidates.word_ids[image].masked_fill(~graph.members, PAD)
         rows = new_rows(image, [frozenset(row) - {PAD} for row in members.tolist()])

@@ -22,6 +22,7 @@ class DecodingConfig:
     num_captions: int = 1
     anchor_words: list[str] = field(default_factory=list)
     graph_threshold: float = 0.5
+    further_threshold: float | None = None
     skip_repeats: bool = True
     draft_only: bool = False
 
@@ -36,5 +37,6 @@ class DecodingConfig:
                 raise InputError(f"{name}={value}: give a whole number from 1 to {MAX_CAPTIONS}.")
         if not 0 <= self.consensus <= MAX_SAMPLES:
             raise InputError(f"consensus={self.consensus}: give 0 to {MAX_SAMPLES:,} samples.")
-        if not 0 <= self.graph_threshold <= 1:
-            raise InputError(f"graph_threshold={self.graph_threshold}: give a number from 0 to 1.")
+        for name in ("graph_threshold", "further_threshold"):
+            if not 0 <= (getattr(self, name) or 0) <= 1:
+                raise InputError(f"{name}={getattr(self, name)}: give a number from 0 to 1.")

@@ -94,7 +94,9 @@ class AnchorProposal(nn.Module):
             tokens, mask, eligible, scores, confidence, boxes, batch.ocr_word_ids, mentions
         )
 
-    def graph(self, candidates: Candidates, anchor: Tensor, threshold: float = 0.5) -> Graph:
+    def graph(
+        self, candidates: Candidates, anchor: Tensor, threshold: Tensor | float = 0.5
+    ) -> Graph:
         """The graph around the one-hot `anchor` (B, M)."""
         vectors, scores = self._read(candidates, anchor)
         if self.config.learns_graph:

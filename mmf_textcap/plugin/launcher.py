@@ -56,7 +56,9 @@ def _launch(arguments: list[str], predicting: bool) -> None:
         return
     settings = _read_experiment(overrides)
     if overrides["model"] not in OWN_MODELS:
-        _hand_over(args, {key: overrides[key] for key in ("model", "datasets")}, predicting)
+        _hand_over(
+            args, {key: overrides[key] for key in ("config", "model", "datasets")}, predicting
+        )
         return
     if predicting:
         overrides["evaluation.predict"] = "True"

@@ -8,4 +8,4 @@ model_config:
   anchor_captioner:
     transformer: {layers: 1}
     fusion_layers: 1
-    decoding: {graph_threshold: 0.1}
+    decoding: {graph_threshold: 0.1, further_threshold: 0.3}
