@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from mmf.modules.losses import M4CDecodingBCEWithMaskLoss
+from omegaconf import OmegaConf
 
 from benchmarks.corpus import vocabulary_file
 from benchmarks.measuring import peak_megabytes, report
@@ -23,6 +24,7 @@ from mmf_textcap.data.records import Record
 from mmf_textcap.networks.losses import word_loss
 from mmf_textcap.networks.m4c import M4CNetwork
 from mmf_textcap.plugin.trainer.updates import fuse
+from mmf_textcap.resources import shipped
 from mmf_textcap.text.vocabulary import Vocabulary
 from mmf_textcap.training.memory import keep_freed_memory
 
@@ -47,26 +49,35 @@ def updater(side: str) -> Update:
     """Forward, backward, clipping and Adam, as each side's trainer does them."""
     vocabulary = Vocabulary.read(vocabulary_file())
     batcher, words = paper_batcher(vocabulary), len(vocabulary)
+    recipe = OmegaConf.load(shipped("configs/recipes/m4c.yaml")).training
+    piece = recipe.cpu_piece_size if side == "ours" else BATCH_SIZE
     model: Any = (
-        M4CNetwork(m4c_settings(), paper_inputs(words))
-        if side == "ours"
-        else build_mmf_model(m4c_settings(), words)
+        build_mmf_model(m4c_settings(), words)
+        if side == "mmf"
+        else M4CNetwork(m4c_settings(), paper_inputs(words))
     )
     optimizer = torch.optim.Adam(model.train().parameters(), 1e-4)
-    if side == "ours":
+    if side != "mmf":
         fuse(optimizer)
         keep_freed_memory()
 
     def update(lessons: Lessons) -> float:
-        records, captions = zip(*lessons, strict=True)
-        inputs = batcher.batch([r.scene for r in records]), batcher.targets(records, captions)
-        dense = None if side == "ours" else mmf_lesson(*inputs, words)
+        parts = [zip(*lessons[n : n + piece], strict=True) for n in range(0, len(lessons), piece)]
+        pieces = [
+            (batcher.batch([r.scene for r in own]), batcher.targets(own, texts))
+            for own, texts in parts
+        ]
+        dense = mmf_lesson(*pieces[0], words) if side == "mmf" else None
         start = time.perf_counter()
         optimizer.zero_grad()
-        if side == "ours":
-            word_loss(model(*inputs).caption).backward()
-        else:
+        if side == "mmf":
             M4CDecodingBCEWithMaskLoss()(dense, model(dense)).backward()
+        else:
+            steps = sum(targets.step_mask.sum() for _, targets in pieces)
+            for batch, targets in pieces:
+                (
+                    word_loss(model(batch, targets).caption) * targets.step_mask.sum() / steps
+                ).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 0.25)
         optimizer.step()
         return time.perf_counter() - start
@@ -87,7 +98,12 @@ def step(side: str, seed: int, captions_per_image: int) -> tuple[float, float]:
 
 
 def measure() -> dict[str, float]:
-    rows = {"mmf": ("mmf", 1), "train_step": ("ours", 1), "train_shared": ("ours", 5)}
+    rows = {
+        "mmf": ("mmf", 1),
+        "train_step": ("ours", 1),
+        "train_shared": ("ours", 5),
+        "whole": ("ours, in one piece", 1),
+    }
     rates, megabytes = {name: [] for name in rows}, {}
     with ExitStack() as stack:
         processes = [
@@ -98,9 +114,11 @@ def measure() -> dict[str, float]:
                 seconds, megabytes[name] = process.submit(step, side, seed, captions).result()
                 rates[name].append(BATCH_SIZE * captions / seconds)
     peer, *ours = (harmonic_mean(own[1:]) for own in rates.values())  # the first warms up
-    heavy, light = megabytes["mmf"], megabytes["train_step"]
+    heavy, light, whole = (megabytes[name] for name in ("mmf", "train_step", "whole"))
     return {
         **report("train_step", peer, ours[0], ours[0] / peer, "captions a second"),
         **report("train_shared", peer, ours[1], ours[1] / peer, "captions a second"),
         **report("train_memory", heavy, light, heavy / light, "MB at the peak"),
+        **report("train_step_whole", peer, ours[2], ours[2] / peer, "captions a second"),
+        **report("train_memory_whole", heavy, whole, heavy / whole, "MB at the peak"),
     }

@@ -23,9 +23,10 @@ training:
   experiment_name: run
   seed: -1  # draws one
   device: auto  # or cpu
-  fp16: false  # mixed precision; textcap_trainer only, as are the next two
+  fp16: false  # mixed precision; textcap_trainer only, as are the next three
   bf16: false
   update_frequency: 1  # batches per update
+  cpu_piece_size: null  # on a CPU, work through a batch so many examples at a time
   batch_size: 512  # over all processes
   max_updates: 22000
   max_epochs: null  # when set, replaces max_updates

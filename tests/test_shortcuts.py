@@ -15,7 +15,7 @@ from mmf_textcap.data.scenes.generate import generate_scene
 from mmf_textcap.networks import int8
 from mmf_textcap.networks.dropout import Dropout
 from mmf_textcap.networks.linear import Linear
-from tests.commands import predict, quick, run
+from tests.commands import assert_same_weights, predict, quick, run
 from tests.trained import BATCHER, RECORDS, SCENES, VARIANTS, trained_variant
 
 
@@ -94,3 +94,18 @@ def test_an_int8_export_is_a_third_of_the_size_and_works_wherever_a_run_does(mon
     calls.clear()
     run(*quick("l_m4c", "checkpoint.resume_file=small", "env.save_dir=tuned"))
     assert not calls
+
+
+def test_a_batch_in_pieces_gives_the_update_of_the_whole():
+    plain = ["optimizer={type: SGD, params: {lr: 0.1}}", "training.batch_size=7", "run_type=train"]
+    for name, size in {"whole": "null", "pieces": 3}.items():
+        run(
+            *quick(
+                "anchor_captioner",
+                *plain,
+                f"training.cpu_piece_size={size}",
+                f"env.save_dir={name}",
+            )
+        )
+    assert torch.load("pieces/current.ckpt")["current_iteration"] == 3 * 3
+    assert_same_weights("pieces/current.ckpt", "whole/current.ckpt", 1e-5)

@@ -19,6 +19,7 @@ optimizer:
 
 training:
   batch_size: 16
+  cpu_piece_size: 8
   update_frequency: 4
   max_updates: 24000
   lr_steps: [10000, 11000]

@@ -10,6 +10,7 @@ optimizer:
 
 training:
   batch_size: 128
+  cpu_piece_size: 8
   max_updates: 12000
   lr_steps: [10000, 11000]
   evaluation_interval: 1000

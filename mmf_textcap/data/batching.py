@@ -165,9 +165,12 @@ def _join(arrays: Sequence[np.ndarray], scenes: Sequence[Scene]) -> Tensor:
                 f"Image {scene.image_id} has features of size {array.shape[1]}, and image "
                 f"{scenes[0].image_id} of {arrays[0].shape[1]}. Use one extractor for all."
             )
-        if not np.isfinite(array).all():
-            raise InputError(f"Image {scene.image_id} has NaN or infinite features. Redo them.")
-    return torch.from_numpy(np.concatenate(arrays, dtype=np.float32))
+    joined = torch.from_numpy(np.concatenate(arrays, dtype=np.float32))
+    if not joined.sum().isfinite():
+        pairs = zip(arrays, scenes, strict=True)
+        if broken := next((own for array, own in pairs if not np.isfinite(array).all()), None):
+            raise InputError(f"Image {broken.image_id} has NaN or infinite features. Redo them.")
+    return joined
 
 
 def _mask(counts: list[int], at_least: int) -> Tensor:

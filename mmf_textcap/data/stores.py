@@ -41,7 +41,12 @@ class MmfStore:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._real_path = os.path.realpath(path)
         self._is_lmdb = path.is_file() or (path / "data.mdb").is_file()
+
+    @property
+    def _lmdb(self) -> Any:
+        return _open_lmdb(self._real_path)
 
     def find(self, record: Record) -> str:
         """The image's key in this store."""
@@ -58,7 +63,7 @@ class MmfStore:
         key = self.find(record)
         origin = f"{key} in {self.path}"
         if self._is_lmdb:
-            with shared_lmdb(self.path).begin() as transaction:
+            with self._lmdb.begin() as transaction:
                 entry = load_pickle(transaction.get(key.encode()), origin)
             features = entry.get("features") if isinstance(entry, dict) else None
         else:
@@ -70,7 +75,7 @@ class MmfStore:
     def _has(self, key: str) -> bool:
         if not self._is_lmdb:
             return (self.path / f"{key}.npy").is_file()
-        with shared_lmdb(self.path).begin() as transaction:
+        with self._lmdb.begin() as transaction:
             return bool(transaction.cursor().set_key(key.encode()))
 
 

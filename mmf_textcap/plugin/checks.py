@@ -18,6 +18,7 @@ _RUN_WORDS = {"train", "val", "test", "inference", "predict"}
 _WHOLE_NUMBERS = {  # and the least of each
     "training.batch_size": 1,
     "training.checkpoint_interval": 1,
+    "training.cpu_piece_size": 1,
     "training.early_stop.patience": 0,
     "training.evaluation_interval": 1,
     "training.log_interval": 1,
@@ -99,7 +100,7 @@ def _check_numbers(config: DictConfig) -> None:
     for key, least in _WHOLE_NUMBERS.items():
         value = OmegaConf.select(config, key)
         values = value if key.endswith("lr_steps") else [value]
-        if value is None and key in ("training.max_epochs", "training.seed"):
+        if value is None and key.endswith(("max_epochs", "seed", "cpu_piece_size")):
             continue
         if not all(type(number) is int and least <= number < 2**32 for number in values):
             raise InputError(f"{key}={value}: give a whole number of {least} or more.")

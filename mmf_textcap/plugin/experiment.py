@@ -20,6 +20,7 @@ from mmf_textcap.resources import shipped
 
 _OPEN_SECTIONS = {"params", "downloads", "pretrained_state_mapping"}
 _MAY_BE_NULL = ("text_encoder", "proposal", "scenes", "_processor", "params")
+_CHECKED_LATER = ("max_grad_l2_norm", "cpu_piece_size")
 _ABSENT: Any = object()
 
 
@@ -163,7 +164,7 @@ def _check(known: Any, key: str, value: Any, origin: str) -> None:
         if is_folder and current:
             raise InputError(f"{origin} sets {key} to null. Give a folder.")
         return
-    if key in ("datasets", "training.seed") or key.endswith("max_grad_l2_norm"):  # checked later
+    if key in ("datasets", "training.seed") or key.endswith(_CHECKED_LATER):
         return
     for wanted, types in kinds.items():
         fits = type(value) in types or (wanted == "a list" and isinstance(value, str))

@@ -27,6 +27,7 @@ class Order:
     seed: int
     rank: int = 0
     processes: int = 1
+    piece_size: int | None = None  # the most examples that one process takes at once
 
     @property
     def updates_per_epoch(self) -> int:
@@ -34,13 +35,14 @@ class Order:
 
     def updates(self, first_epoch: int, done: int) -> Iterator[Update]:
         size = self.batch_size * self.batches_per_update
+        at_once = min(self.batch_size, (self.piece_size or self.batch_size) * self.processes)
         for epoch in count(first_epoch):
             shuffled = np.random.default_rng([self.seed, epoch]).permutation(self.examples).tolist()
             for start in range(done if epoch == first_epoch else 0, self.examples, size):
                 keys = [(epoch, example) for example in shuffled[start : start + size]]
                 shares = [
-                    keys[first : first + self.batch_size][self.rank :: self.processes]
-                    for first in range(0, len(keys), self.batch_size)
+                    keys[first : first + at_once][self.rank :: self.processes]
+                    for first in range(0, len(keys), at_once)
                 ]
                 batches = [share or keys[:1] for share in shares]
                 yield Update(epoch, start + len(keys), batches, list(map(bool, shares)))

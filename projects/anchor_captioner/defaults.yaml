@@ -11,6 +11,7 @@ optimizer:
 
 training:
   batch_size: 128
+  cpu_piece_size: 8
   max_updates: 12000
   lr_steps: [6000, 10000]
   evaluation_interval: 500

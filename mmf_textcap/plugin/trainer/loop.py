@@ -51,7 +51,8 @@ class Loop:
             build_scheduler(updater.optimizer, config) if training.lr_scheduler else None
         )
         sizes = len(splits["train"]), training.batch_size, training.update_frequency
-        self.order = Order(*sizes, training.seed, processes.rank(), processes.count())
+        piece = training.cpu_piece_size if updater.device.type == "cpu" else None
+        self.order = Order(*sizes, training.seed, processes.rank(), processes.count(), piece)
         epochs = training.max_epochs
         self.max_updates = epochs * self.order.updates_per_epoch if epochs else training.max_updates
         self.progress = self._starting_point()
