@@ -17,7 +17,7 @@ from benchmarks.corpus import mmf_data_settings, our_data_settings, write_corpus
 from benchmarks.measuring import report
 from benchmarks.peer import compile_phoc
 from mmf_textcap.resources import shipped
-from mmf_textcap.training.memory import keep_freed_memory
+from mmf_textcap.training.memory import tune_memory
 
 IMAGES, BATCH_SIZE, ROUNDS = 256, 32, 4
 
@@ -27,7 +27,7 @@ def measure() -> dict[str, float]:
         write_corpus(folder := Path(name), IMAGES)
         compile_phoc(folder)
         setup_imports()
-        keep_freed_memory()  # as in a run of ours; here it serves both sides
+        tune_memory()  # as in a run of ours; here it serves both sides
         data = {"textcaps": mmf_data_settings(folder), "textcaps_ocr": our_data_settings(folder)}
         places = dict.fromkeys(["cache_dir", "data_dir"], name)
         config = OmegaConf.merge(

@@ -26,7 +26,7 @@ from mmf_textcap.networks.m4c import M4CNetwork
 from mmf_textcap.plugin.trainer.updates import fuse
 from mmf_textcap.resources import shipped
 from mmf_textcap.text.vocabulary import Vocabulary
-from mmf_textcap.training.memory import keep_freed_memory
+from mmf_textcap.training.memory import tune_memory
 
 BATCH_SIZE, ROUNDS = 32, 3
 Lessons = list[tuple[Record, list[str]]]
@@ -59,7 +59,7 @@ def updater(side: str) -> Update:
     optimizer = torch.optim.Adam(model.train().parameters(), 1e-4)
     if side != "mmf":
         fuse(optimizer)
-        keep_freed_memory()
+        tune_memory()
 
     def update(lessons: Lessons) -> float:
         parts = [zip(*lessons[n : n + piece], strict=True) for n in range(0, len(lessons), piece)]

@@ -18,7 +18,7 @@ from mmf_textcap.errors import InputError
 from mmf_textcap.plugin.experiment import Experiment
 from mmf_textcap.plugin.logs import run_log
 from mmf_textcap.plugin.settings import own_device
-from mmf_textcap.training.memory import keep_freed_memory
+from mmf_textcap.training.memory import tune_memory
 from mmf_textcap.training.run_folder import RunFolder
 
 
@@ -63,7 +63,7 @@ def run_job(experiment: Experiment, predicting: bool) -> None:
     if device.type == "cuda":
         torch.cuda.set_device(device)
     else:
-        keep_freed_memory()
+        tune_memory()
     backend = distributed.backend if device.type == "cuda" else "gloo"
     folder = RunFolder(Path(config.env.save_dir))
     is_writer = distributed.rank == 0 and "train" in config.run_type
