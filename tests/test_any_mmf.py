@@ -11,6 +11,7 @@ import transformers
 from mmf_textcap import DistilBertTextProcessor
 from mmf_textcap.cli.main import main
 from mmf_textcap.compat.version import current
+from mmf_textcap.plugin.experiment import load_yaml
 from tests.commands import MODELS, predict, quick, refusal, run, weights
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "m4c_captioner"
@@ -71,3 +72,16 @@ def test_uncased_distilbert_gives_the_ids_of_the_models_bert():
     real = transformers.AutoTokenizer.from_pretrained("google-bert/bert-base-uncased")(text)
     assert ours["input_ids"][: ours["length"]].tolist() == real["input_ids"]
     assert ours["tokens"] == real.tokens()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line_end"), [("utf-8-sig", "\r\n"), ("utf-8", "\r"), ("utf-16", "\r\n")]
+)
+def test_yaml_as_people_save_it_is_read_or_names_the_cause(encoding, line_end):
+    lines = ["", "includes: [projects/l_m4c/demo.yaml]", "", "training: {experiment_name: café}"]
+    (path := Path("my run.YML")).write_bytes(line_end.join(lines).encode(encoding))
+    if encoding == "utf-16":
+        assert "is not a valid UTF-8 YAML file" in refusal(run, f"config={path}")
+    else:
+        settings = load_yaml(path)
+        assert (settings.model, settings.training.experiment_name) == ("l_m4c", "café")

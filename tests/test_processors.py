@@ -113,3 +113,9 @@ def test_mmfs_own_names_keep_their_classes():
     ]
     classes += [registry.get_model_class("m4c_captioner"), registry.get_builder_class("textcaps")]
     assert all(kind.__module__.startswith("mmf.") for kind in classes)
+
+
+def test_an_archive_of_word_vectors_is_named_as_the_cause():
+    Path("glove.6B.ZIP").write_bytes(b"PK")
+    with pytest.raises(InputError, match="is an archive"):
+        mmf_textcap.GloVeOCRProcessor(vectors_file="glove.6B.ZIP")

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 import torchvision.io
+from mmf.common.meter import Meter
 from mmf.common.registry import registry
 from mmf.modules.schedulers import PythiaScheduler
 from mmf.trainers.callbacks.base import Callback
@@ -47,6 +48,9 @@ def write_log(record: logging.LogRecord) -> None:
 
 
 class _Bookkeeping(Callback):
+    def on_init_start(self, **_: Any) -> None:
+        self.trainer.meter = Meter()  # MMF's is shared by all runs of a process
+
     def on_update_end(self, **_: Any) -> None:
         done = self.trainer.num_updates
         registry.register("num_updates", done)
