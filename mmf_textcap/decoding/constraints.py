@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from mmf_textcap.decoding.config import DecodingConfig
 from mmf_textcap.networks.packing import MASKED
+from mmf_textcap.networks.pointer import written_words
 from mmf_textcap.text.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 
 
@@ -37,8 +38,7 @@ class Constraints:
     def apply(self, scores: Tensor, written: Tensor, ocr_word_ids: Tensor) -> Tensor:
         """Scores (R, V + M), with -inf for what may not follow the indices `written` (R, t)."""
         size, copies = self.vocabulary_size, slice(self.vocabulary_size, None)
-        copied = ocr_word_ids.gather(1, (written - size).clamp(min=0))
-        words = F.pad(torch.where(written < size, written, copied), (1, 0), value=START)
+        words = F.pad(written_words(written, ocr_word_ids, size), (1, 0), value=START)
         banned = torch.zeros_like(scores, dtype=torch.bool)
         may_repeat = torch.isin(words, self.common.to(words.device))
         if self.mode == "word":

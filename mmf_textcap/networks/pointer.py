@@ -100,11 +100,16 @@ class Pointer(nn.Module):
         return torch.cat([words, copies], -1)
 
 
+def written_words(indices: Tensor, ocr_word_ids: Tensor, vocabulary_size: int) -> Tensor:
+    """Output indices (R, T) -> word ids, which are the same for every source of a word."""
+    copied = ocr_word_ids.gather(1, (indices - vocabulary_size).clamp(min=0))
+    return torch.where(indices < vocabulary_size, indices, copied)
+
+
 def _relations(history: Tensor, packing: Packing, offer: Offer, vocabulary_size: int) -> Tensor:
     """(sum T, RELATIONS, M): how each token lies to the last word, and whether it has been used."""
     spelt, steps = offer.word_ids[offer.image], packing.mask.size(1)
-    copied = spelt.gather(1, (history - vocabulary_size).clamp(min=0))
-    written = torch.where(history < vocabulary_size, history, copied)[..., None]
+    written = written_words(history, spelt, vocabulary_size)[..., None]
     spells = (written == spelt[:, None]) & (written != PAD)  # (R, any, M)
     earlier = spells[:, :-steps].any(1, keepdim=True)
     is_last = spells[:, -steps:].to(offer.links.dtype)
