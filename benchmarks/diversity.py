@@ -12,12 +12,12 @@ from typing import Any
 
 from benchmarks.measuring import command
 from benchmarks.shared_data import shared_data
-from mmf_textcap.data.annotations import read_annotations
-from mmf_textcap.data.prepare import prepare
+from mmf_textcap.data.formats.annotations import read_annotations
+from mmf_textcap.data.prepare.from_text import prepare
 from mmf_textcap.data.records import Record
 from mmf_textcap.data.scenes.generate import generate_scene
-from mmf_textcap.scoring.names import DIVERSITY
 from mmf_textcap.scoring.scorer import Scorer
+from mmf_textcap.scoring.titles import DIVERSITY
 from mmf_textcap.text.tokens import normalise_ocr
 
 Image = dict[str, Any]  # an entry of the file with all captions

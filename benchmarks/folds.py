@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from benchmarks.shared_data import shared_data
-from mmf_textcap.data.prepare import prepare
+from mmf_textcap.data.prepare.from_text import prepare
 from mmf_textcap.plugin import launcher
 
 Job = tuple[str, list[str]]  # run or predict, and its settings

@@ -13,7 +13,7 @@ from PIL import Image
 from mmf_textcap.checkpoints.description import same_word_vectors
 from mmf_textcap.checkpoints.trained import TrainedModel, load_trained
 from mmf_textcap.data.batching import Batcher, Limits, WordFeatures
-from mmf_textcap.data.ocr_fields import parse_tokens
+from mmf_textcap.data.formats.ocr_fields import parse_tokens
 from mmf_textcap.decoding.config import DecodingConfig
 from mmf_textcap.decoding.decoder import Decoder
 from mmf_textcap.errors import InputError

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocoevalcap.cider.cider import Cider
 
-from mmf_textcap.data.prepare import prepare
+from mmf_textcap.data.prepare.from_text import prepare
 from mmf_textcap.decoding.config import DecodingConfig
 from mmf_textcap.decoding.consensus import agreement
 from mmf_textcap.decoding.constraints import Constraints

@@ -10,13 +10,13 @@ import torch
 
 from benchmarks.synthetic import paper_batcher
 from mmf_textcap.cli.main import main
-from mmf_textcap.data.annotations import read_annotations
-from mmf_textcap.data.official import OfficialFiles, read_official
-from mmf_textcap.data.pickles import load_npy, load_pickle
-from mmf_textcap.data.prepared import read_prepared
+from mmf_textcap.data.formats.annotations import read_annotations
+from mmf_textcap.data.formats.dataset_folder import read_prepared
+from mmf_textcap.data.formats.official import OfficialFiles, read_official
+from mmf_textcap.data.formats.pickles import load_npy, load_pickle
 from mmf_textcap.data.records import Record
 from mmf_textcap.data.scenes.generate import built_in_scenes, generate_scene
-from mmf_textcap.data.stores import MmfStore
+from mmf_textcap.data.stores.published import MmfStore
 from mmf_textcap.errors import InputError
 from mmf_textcap.structures import Scene
 from mmf_textcap.text.vocabulary import Vocabulary

@@ -13,7 +13,7 @@ import torch
 import transformers
 from omegaconf import OmegaConf
 
-from mmf_textcap.data.prepare import prepare
+from mmf_textcap.data.prepare.from_text import prepare
 from mmf_textcap.plugin import launcher
 from mmf_textcap.plugin.experiment import load_yaml
 from mmf_textcap.resources import shipped

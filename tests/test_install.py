@@ -39,7 +39,7 @@ def test_an_installed_mmf_takes_precedence_even_in_a_folder_called_models():
 
 
 def test_prepare_and_scoring_do_not_import_torch():
-    modules = "mmf_textcap.cli.main, mmf_textcap.data.prepare, mmf_textcap.scoring.scorer"
+    modules = "mmf_textcap.cli.main, mmf_textcap.data.prepare.from_text, mmf_textcap.scoring.scorer"
     assert python(f"import sys, {modules}; print('torch' in sys.modules)").strip() == "False"
 
 

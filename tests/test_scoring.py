@@ -11,7 +11,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from mmf_textcap.data.annotations import read_annotations
+from mmf_textcap.data.formats.annotations import read_annotations
 from mmf_textcap.errors import InputError
 from mmf_textcap.scoring.anchors import anchor_accuracy, graph_f1
 from mmf_textcap.scoring.bootstrap import bootstrap

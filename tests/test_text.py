@@ -10,7 +10,7 @@ from mmf.utils.text import word_tokenize
 from omegaconf import OmegaConf
 
 from benchmarks.peer import compile_phoc
-from mmf_textcap.data.annotations import read_annotations
+from mmf_textcap.data.formats.annotations import read_annotations
 from mmf_textcap.errors import InputError
 from mmf_textcap.structures import OcrToken, Word
 from mmf_textcap.text import targets

@@ -43,7 +43,7 @@ def run(options: argparse.Namespace) -> None:
     from tqdm import tqdm  # these keep --help quick
 
     from mmf_textcap.captioner import Captioner
-    from mmf_textcap.data.names import OwnOcr
+    from mmf_textcap.data.formats.photo_names import OwnOcr
     from mmf_textcap.report.page import report
     from mmf_textcap.vision.photos import expand_folders
 

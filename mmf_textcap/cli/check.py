@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from mmf_textcap.data.annotations import read_ids  # keeps --help quick
-    from mmf_textcap.data.predictions import check_submission
+    from mmf_textcap.data.formats.annotations import read_ids  # keeps --help quick
+    from mmf_textcap.scoring.prediction_files import check_submission
 
     ids = read_ids(options.against)
     check_submission(options.predictions, ids, options.against)

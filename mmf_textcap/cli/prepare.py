@@ -42,14 +42,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from mmf_textcap.data.annotations import optional_fields  # these keep --help quick
-    from mmf_textcap.data.names import OwnOcr
-    from mmf_textcap.data.prepare import prepare
+    from mmf_textcap.data.formats.annotations import optional_fields  # these keep --help quick
+    from mmf_textcap.data.formats.photo_names import OwnOcr
+    from mmf_textcap.data.prepare.from_text import prepare
 
     files = {split: path for split in ("train", "val", "test") if (path := getattr(options, split))}
     ocr, read = options.ocr and OwnOcr(options.ocr), 0
     if options.images:
-        from mmf_textcap.data.prepare_photos import PhotoSettings, prepare_photos  # loads torch
+        from mmf_textcap.data.prepare.from_photos import (  # loads torch
+            PhotoSettings,
+            prepare_photos,
+        )
 
         photos = PhotoSettings(options.images, options.backbone, options.detector)
         if not (result := prepare_photos(files, options.out, options.min_images, photos, ocr)):

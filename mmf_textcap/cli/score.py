@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mmf_textcap.cli.options import whole_number
-from mmf_textcap.scoring.names import JAVA_SECONDS, TITLES
+from mmf_textcap.scoring.titles import JAVA_SECONDS, TITLES
 
 MAX_RESAMPLES = 100_000
 SIGNIFICANT = 0.05
@@ -50,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from mmf_textcap.data.comparison import Settings, compare_files  # keeps --help quick
+    from mmf_textcap.scoring.comparison import Settings, compare_files  # keeps --help quick
 
     java = [name for name in ("meteor", "spice") if getattr(options, name)]
     settings = Settings(

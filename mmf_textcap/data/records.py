@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from mmf_textcap.data.fields import numbers, texts
-from mmf_textcap.data.ocr_fields import parse_ocr
+from mmf_textcap.data.formats.fields import numbers, texts
+from mmf_textcap.data.formats.ocr_fields import parse_ocr
 from mmf_textcap.errors import InputError
 from mmf_textcap.structures import Scene
 

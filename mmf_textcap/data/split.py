@@ -1,11 +1,17 @@
 """A split of a data set: its records, each with the stores that hold its features."""
 
 from dataclasses import dataclass, replace
+from typing import Protocol
 
-from mmf_textcap.data.annotations import OptionalFields
+import numpy as np
+
+from mmf_textcap.data.formats.annotations import OptionalFields
 from mmf_textcap.data.records import Record
-from mmf_textcap.data.stores import FeatureStore
 from mmf_textcap.structures import Scene
+
+
+class FeatureStore(Protocol):
+    def read(self, record: Record) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from mmf_textcap.decoding.search import search
 from mmf_textcap.networks.anchor import AnchorNetwork, AnchorSurvey
 from mmf_textcap.networks.graph_m4c import GraphM4CNetwork, GraphM4CSurvey
 from mmf_textcap.networks.proposal import Candidates
-from mmf_textcap.networks.rows import select_rows
+from mmf_textcap.networks.states import select_rows
 from mmf_textcap.text.vocabulary import PAD
 
 

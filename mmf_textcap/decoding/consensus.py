@@ -12,7 +12,7 @@ from torch import Tensor
 from mmf_textcap.decoding.config import DecodingConfig
 from mmf_textcap.decoding.constraints import Constraints
 from mmf_textcap.decoding.search import Beams, Draws, Step, sample, search
-from mmf_textcap.networks.rows import select_rows
+from mmf_textcap.networks.states import select_rows
 from mmf_textcap.scoring.cider import SIGMA
 from mmf_textcap.scoring.ngrams import ORDERS
 from mmf_textcap.text.vocabulary import END

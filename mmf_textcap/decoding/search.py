@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from mmf_textcap.decoding.constraints import Constraints
 from mmf_textcap.errors import InputError
-from mmf_textcap.networks.rows import select_rows
+from mmf_textcap.networks.states import select_rows
 from mmf_textcap.text.vocabulary import END, START
 
 Step = Callable[[Any, Tensor], Tensor]  # state, previous indices (R,) -> scores (R, V + M)

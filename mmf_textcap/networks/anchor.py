@@ -16,7 +16,7 @@ from mmf_textcap.networks.losses import TeacherForced, WordScores
 from mmf_textcap.networks.packing import MASKED, Packing
 from mmf_textcap.networks.pointer import Cues, Offer, Pointer, word_classifier
 from mmf_textcap.networks.proposal import AnchorProposal, Candidates, Fusion, Graph
-from mmf_textcap.networks.rows import select_rows
+from mmf_textcap.networks.states import select_rows
 from mmf_textcap.networks.transformer import (
     LAYER_NORM_EPS,
     Past,

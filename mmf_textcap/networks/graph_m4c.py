@@ -9,7 +9,7 @@ from mmf_textcap.networks.losses import TeacherForced
 from mmf_textcap.networks.m4c import M4CNetwork, M4CState
 from mmf_textcap.networks.pointer import Cues
 from mmf_textcap.networks.proposal import AnchorProposal, Candidates, Fusion, Graph
-from mmf_textcap.networks.rows import select_rows
+from mmf_textcap.networks.states import select_rows
 from mmf_textcap.structures import Batch, InputSpec, Targets
 
 

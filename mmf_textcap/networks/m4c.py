@@ -10,7 +10,7 @@ from mmf_textcap.networks.embeddings import EmptyQuestion, PreviousWords, SceneE
 from mmf_textcap.networks.losses import TeacherForced, WordScores
 from mmf_textcap.networks.packing import Packing
 from mmf_textcap.networks.pointer import Cues, Offer, Pointer, word_classifier
-from mmf_textcap.networks.rows import select_rows
+from mmf_textcap.networks.states import select_rows
 from mmf_textcap.networks.transformer import Past, Prefix, PrefixTransformer, steps_done
 from mmf_textcap.structures import Batch, InputSpec, Targets
 from mmf_textcap.text.targets import choose_sources

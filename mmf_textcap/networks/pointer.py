@@ -11,7 +11,7 @@ from mmf_textcap.networks import reading_order
 from mmf_textcap.networks.config import NetworkConfig
 from mmf_textcap.networks.linear import Linear
 from mmf_textcap.networks.packing import MASKED, Packing
-from mmf_textcap.networks.rows import PerImage
+from mmf_textcap.networks.states import PerImage
 from mmf_textcap.structures import CLASS_NAMES, Batch, InputSpec
 from mmf_textcap.text.vocabulary import PAD
 

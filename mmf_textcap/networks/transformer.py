@@ -15,7 +15,7 @@ from mmf_textcap.networks.config import TransformerConfig
 from mmf_textcap.networks.dropout import Dropout
 from mmf_textcap.networks.linear import Linear
 from mmf_textcap.networks.packing import Grouping, Packing, padding_bias
-from mmf_textcap.networks.rows import PerImage
+from mmf_textcap.networks.states import PerImage
 
 LAYER_NORM_EPS = 1e-12
 _ROWS_AT_ONCE = 512  # so few stay in a CPU's cache

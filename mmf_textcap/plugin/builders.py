@@ -10,9 +10,9 @@ from mmf.datasets.base_dataset_builder import BaseDatasetBuilder
 from mmf.utils.configuration import get_global_config
 from omegaconf import DictConfig, OmegaConf
 
-from mmf_textcap.data.downloads import ensure_files
-from mmf_textcap.data.official import FC7_FILES, OfficialFiles, read_official
-from mmf_textcap.data.prepared import read_manifest, read_prepared
+from mmf_textcap.data.download.missing import ensure_files
+from mmf_textcap.data.formats.dataset_folder import read_manifest, read_prepared
+from mmf_textcap.data.formats.official import FC7_FILES, OfficialFiles, read_official
 from mmf_textcap.data.scenes.generate import built_in_scenes
 from mmf_textcap.data.split import Split
 from mmf_textcap.errors import InputError, check_name

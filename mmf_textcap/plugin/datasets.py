@@ -20,10 +20,10 @@ from mmf_textcap.decoding.decoded import Decoded
 from mmf_textcap.errors import InputError
 from mmf_textcap.plugin.settings import positive
 from mmf_textcap.scoring.cider import NEEDS_CORPUS
-from mmf_textcap.scoring.names import JAVA_SECONDS
 from mmf_textcap.scoring.reward import Reward
 from mmf_textcap.scoring.score import Score
 from mmf_textcap.scoring.scorer import Scorer
+from mmf_textcap.scoring.titles import JAVA_SECONDS
 from mmf_textcap.structures import Caption
 from mmf_textcap.text.targets import anchor_labels, graph_labels
 from mmf_textcap.training.order import Key

@@ -13,7 +13,7 @@ from mmf.utils.flags import flags
 from mmf_cli import run as mmf_cli
 from omegaconf import DictConfig, OmegaConf
 
-from mmf_textcap.data.downloads import DEMO_COMMAND
+from mmf_textcap.data.download.missing import DEMO_COMMAND
 from mmf_textcap.errors import InputError, exit_on_input_error
 from mmf_textcap.plugin.checks import check_processes, check_settings
 from mmf_textcap.plugin.experiment import Experiment, find_yaml, load_yaml, parse_overrides

@@ -13,8 +13,8 @@ from mmf_textcap.errors import InputError
 from mmf_textcap.plugin.datasets import CaptionDataset, loaded_dataset
 from mmf_textcap.scoring.anchors import anchor_accuracy, graph_f1
 from mmf_textcap.scoring.java import JavaScoreError
-from mmf_textcap.scoring.names import JAVA, JAVA_SECONDS, TITLES
 from mmf_textcap.scoring.score import Score
+from mmf_textcap.scoring.titles import JAVA, JAVA_SECONDS, TITLES
 from mmf_textcap.structures import Caption
 
 logger = logging.getLogger(__name__)

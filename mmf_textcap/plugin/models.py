@@ -17,7 +17,7 @@ from torch.nn import functional as F
 from mmf_textcap.checkpoints.description import check_weights, describe, read_weights
 from mmf_textcap.checkpoints.pretrained import encode_words, load_fc7, load_text_encoder
 from mmf_textcap.checkpoints.vocabularies import with_vocabulary_of
-from mmf_textcap.data.official import read_fc7
+from mmf_textcap.data.formats.official import read_fc7
 from mmf_textcap.decoding.config import DecodingConfig
 from mmf_textcap.decoding.decoder import Decoder
 from mmf_textcap.errors import InputError

@@ -11,10 +11,10 @@ from typing import Any
 from mmf.utils.general import ckpt_name_from_core_args, foldername_from_config_override
 from omegaconf import DictConfig
 
-from mmf_textcap.data.predictions import check_submission
 from mmf_textcap.files import new_file
 from mmf_textcap.plugin.datasets import CaptionDataset
-from mmf_textcap.scoring.names import DIVERSITY, TITLES
+from mmf_textcap.scoring.prediction_files import check_submission
+from mmf_textcap.scoring.titles import DIVERSITY, TITLES
 from mmf_textcap.structures import Caption
 
 logger = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from mmf.common.registry import registry
 from mmf.datasets.processors.processors import BaseProcessor
 from mmf.utils.text import VocabDict
 
-from mmf_textcap.data.downloads import ensure_files
+from mmf_textcap.data.download.missing import ensure_files
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import locate, read_lines
 from mmf_textcap.hub import from_hub

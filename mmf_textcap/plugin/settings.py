@@ -10,7 +10,7 @@ from mmf.utils.configuration import get_global_config
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from mmf_textcap.data.downloads import Download
+from mmf_textcap.data.download.missing import Download
 from mmf_textcap.errors import InputError
 from mmf_textcap.resources import shipped
 

@@ -15,7 +15,7 @@ from mmf_textcap.checkpoints.description import (
     read_weights,
     weights_file,
 )
-from mmf_textcap.data.prepared import VOCABULARY
+from mmf_textcap.data.formats.dataset_folder import VOCABULARY
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import cached_folder, locate
 from mmf_textcap.plugin.settings import own_cache

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from tqdm import trange
 
-from mmf_textcap.data.prepared import write_prepared
+from mmf_textcap.data.formats.dataset_folder import write_prepared
 from mmf_textcap.data.records import Record
 from mmf_textcap.data.scenes.captions import write_captions
 from mmf_textcap.data.scenes.drawing import draw_scene, read_noisily

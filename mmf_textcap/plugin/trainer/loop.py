@@ -27,9 +27,9 @@ from mmf_textcap.plugin.predictions import samples
 from mmf_textcap.plugin.trainer import evaluation, state
 from mmf_textcap.plugin.trainer.batches import loading
 from mmf_textcap.plugin.trainer.updates import Updater
+from mmf_textcap.training.curves import Curves, describe_run
 from mmf_textcap.training.order import Order, Update
 from mmf_textcap.training.progress import Progress
-from mmf_textcap.training.records import Curves, describe_run
 from mmf_textcap.training.run_folder import RunFolder
 from mmf_textcap.training.signals import StopRequest, stop_requests
 

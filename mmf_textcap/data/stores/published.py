@@ -1,21 +1,17 @@
-"""Feature stores: a (regions, F) array for each image."""
+"""Features as MMF publishes them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import lmdb
 import numpy as np
 
-from mmf_textcap.data.pickles import load_npy, load_pickle
+from mmf_textcap.data.formats.pickles import load_npy, load_pickle
 from mmf_textcap.data.records import Record
 from mmf_textcap.errors import InputError
-
-
-class FeatureStore(Protocol):
-    def read(self, record: Record) -> np.ndarray: ...
 
 
 @cache
@@ -37,7 +33,7 @@ def shared_lmdb(path: str | Path) -> Any:
 
 
 class MmfStore:
-    """Features as MMF publishes them: an LMDB, or a folder with a `.npy` file per image."""
+    """An LMDB, or a folder with a `.npy` file per image."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -88,27 +84,3 @@ def _possible_keys(record: Record) -> Iterator[str]:
         if "COCO" in key:
             yield key.rsplit("_", 1)[-1].lstrip("0") or "0"
     yield record.scene.image_id
-
-
-class PackedStore:
-    """Prepared features: the rows of all images in one memory-mapped `.npy` file."""
-
-    def __init__(self, path: Path, image_ids: Sequence[str], counts: Sequence[int]) -> None:
-        self._arguments = (path, image_ids, counts)
-        try:
-            self._rows = np.asarray(np.load(path, mmap_mode="r"))
-        except (ValueError, EOFError):
-            self._rows = np.empty(0)
-        if self._rows.ndim != 2 or len(self._rows) != sum(counts):
-            raise InputError(f"{path} does not match its annotations. Prepare the data again.")
-        ends = np.cumsum(counts).tolist()
-        self._spans = {
-            image_id: slice(end - count, end)
-            for image_id, count, end in zip(image_ids, counts, ends, strict=True)
-        }
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments  # a spawned worker maps the file and copies nothing
-
-    def read(self, record: Record) -> np.ndarray:
-        return self._rows[self._spans[record.scene.image_id]]

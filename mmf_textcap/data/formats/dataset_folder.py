@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mmf_textcap.data.annotations import OptionalFields, optional_fields, read_annotations
+from mmf_textcap.data.formats.annotations import OptionalFields, optional_fields, read_annotations
 from mmf_textcap.data.records import Record, to_row
 from mmf_textcap.data.split import Entry, Split
-from mmf_textcap.data.stores import PackedStore
+from mmf_textcap.data.stores.packed import PackedStore
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import new_folder, read_json
 from mmf_textcap.structures import CLASS_NAMES, Scene

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import chain, combinations
 from pathlib import Path
 
-from mmf_textcap.data.annotations import optional_fields, read_annotations
-from mmf_textcap.data.names import OwnOcr
-from mmf_textcap.data.prepared import write_prepared
+from mmf_textcap.data.formats.annotations import optional_fields, read_annotations
+from mmf_textcap.data.formats.dataset_folder import write_prepared
+from mmf_textcap.data.formats.photo_names import OwnOcr
 from mmf_textcap.data.records import Record
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import check_new_folder

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mmf_textcap.data.fields import numbers, texts
+from mmf_textcap.data.formats.fields import numbers, texts
 from mmf_textcap.errors import InputError
 from mmf_textcap.structures import OcrToken
 

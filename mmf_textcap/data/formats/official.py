@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mmf_textcap.data.annotations import optional_fields, read_annotations
-from mmf_textcap.data.pickles import load_pickle
+from mmf_textcap.data.formats.annotations import optional_fields, read_annotations
+from mmf_textcap.data.formats.pickles import load_pickle
 from mmf_textcap.data.split import Entry, Split
-from mmf_textcap.data.stores import MmfStore
+from mmf_textcap.data.stores.published import MmfStore
 from mmf_textcap.errors import InputError
 
 FC7_FILES = ("fc7_w.pkl", "fc7_b.pkl")

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from mmf_textcap.data.pickles import load_npy
+from mmf_textcap.data.formats.pickles import load_npy
+from mmf_textcap.data.formats.tables import read_csv, read_json_lines
 from mmf_textcap.data.records import parse_id
-from mmf_textcap.data.tables import read_csv, read_json_lines
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import check_document, read_json
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import torch
 
 from mmf_textcap import processes
-from mmf_textcap.data.extraction import Extraction, Job, find_photos
-from mmf_textcap.data.names import OwnOcr
-from mmf_textcap.data.prepare import Prepared, build_vocabulary, read_splits
-from mmf_textcap.data.prepared import write_prepared
+from mmf_textcap.data.formats.dataset_folder import write_prepared
+from mmf_textcap.data.formats.photo_names import OwnOcr
+from mmf_textcap.data.prepare.extraction import Extraction, Job, find_photos
+from mmf_textcap.data.prepare.from_text import Prepared, build_vocabulary, read_splits
 from mmf_textcap.files import check_new_folder
 from mmf_textcap.vision.extractors import new_extractor
 from mmf_textcap.vision.scenes import SceneReader

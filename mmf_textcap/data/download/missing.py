@@ -12,8 +12,8 @@ from pathlib import Path
 from filelock import FileLock
 from tqdm import tqdm
 
-from mmf_textcap.data.archives import unpack
-from mmf_textcap.data.transfer import (
+from mmf_textcap.data.download.archives import unpack
+from mmf_textcap.data.download.transfer import (
     MIRROR_VARIABLE,
     Remote,
     UnreachableError,

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from mmf_textcap import __version__
-from mmf_textcap.data.annotations import read_annotations
-from mmf_textcap.data.predictions import captions_for
+from mmf_textcap.data.formats.annotations import read_annotations
 from mmf_textcap.data.records import Record
 from mmf_textcap.errors import InputError
 from mmf_textcap.scoring.bootstrap import bootstrap
 from mmf_textcap.scoring.cider import NEEDS_CORPUS
 from mmf_textcap.scoring.java import JavaScoreError
-from mmf_textcap.scoring.names import ACCURACY, DIVERSITY
+from mmf_textcap.scoring.prediction_files import captions_for
 from mmf_textcap.scoring.score import Score
 from mmf_textcap.scoring.scorer import Scorer
+from mmf_textcap.scoring.titles import ACCURACY, DIVERSITY
 
 
 @dataclass(frozen=True)

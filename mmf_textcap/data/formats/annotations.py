@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mmf_textcap.data.fields import texts
+from mmf_textcap.data.formats.fields import texts
+from mmf_textcap.data.formats.rows import Row, for_each_row
 from mmf_textcap.data.records import Record, own_captions, parse_captions, parse_record, photo_name
-from mmf_textcap.data.rows import Row, for_each_row
 from mmf_textcap.errors import InputError
 from mmf_textcap.structures import Scene
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mmf_textcap.data.fields import MAX_TEXT_LENGTH
-from mmf_textcap.data.rows import Row, for_each_row
+from mmf_textcap.data.formats.fields import MAX_TEXT_LENGTH
+from mmf_textcap.data.formats.rows import Row, for_each_row
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import read_json
 from mmf_textcap.scoring.submission import Prediction, coverage_problems, submission_problems

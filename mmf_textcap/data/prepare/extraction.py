@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from mmf_textcap import __version__, processes
-from mmf_textcap.data.names import NameIndex
+from mmf_textcap.data.formats.photo_names import NameIndex
 from mmf_textcap.data.records import Record, parse_record, to_row
 from mmf_textcap.errors import InputError
 from mmf_textcap.structures import OcrToken, Scene

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from mmf_textcap.data.ocr_fields import parse_ocr
+from mmf_textcap.data.formats.ocr_fields import parse_ocr
+from mmf_textcap.data.formats.rows import Row, for_each_row
 from mmf_textcap.data.records import photo_name
-from mmf_textcap.data.rows import Row, for_each_row
 from mmf_textcap.errors import InputError
 from mmf_textcap.structures import OcrToken
 

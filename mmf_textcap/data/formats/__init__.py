@@ -1,0 +1,1 @@
+"""Reads the files that hold captions, OCR tokens and whole data sets."""

@@ -1,0 +1,1 @@
+"""`textcap prepare`: from a user's captions and photos to a data set."""

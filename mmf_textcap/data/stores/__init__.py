@@ -1,0 +1,1 @@
+"""Feature stores: a (regions, F) array for each image."""
