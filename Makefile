@@ -7,8 +7,7 @@ DEMO := config=projects/anchor_captioner/demo.yaml env.save_dir=save/demo
 .PHONY: demo test bench quality
 
 demo: $(INSTALLED)
-	rm -rf save/demo
-	$(BIN)/mmf_run $(DEMO)
+	$(BIN)/mmf_run $(DEMO) checkpoint.resume=true
 	$(BIN)/mmf_predict $(DEMO) run_type=val
 
 test: $(DEV_INSTALLED)

@@ -18,7 +18,7 @@ from mmf_textcap.data.records import Record
 from mmf_textcap.data.scenes.generate import generate_scene
 from mmf_textcap.scoring.scorer import Scorer
 from mmf_textcap.scoring.titles import DIVERSITY
-from mmf_textcap.text.tokens import normalise_ocr
+from mmf_textcap.text.m4c_splitting import normalise_ocr
 
 Image = dict[str, Any]  # an entry of the file with all captions
 Predict = Callable[..., list[Image]]  # decoding settings -> the validation images

@@ -22,7 +22,7 @@ training:
   trainer: base_trainer
   experiment_name: run
   seed: -1  # draws one
-  device: auto  # or cpu
+  device: auto  # cpu or cuda
   fp16: false  # mixed precision; textcap_trainer only, as are the next three
   bf16: false
   update_frequency: 1  # batches per update
@@ -34,7 +34,7 @@ training:
   pin_memory: false
   fast_read: false
   dataset_size_proportional_sampling: true
-  find_unused_parameters: false
+  find_unused_parameters: null  # among several processes; for textcap_trainer, null is true
   detect_anomaly: false  # textcap_trainer only; base_trainer always does
 
   clip_gradients: false

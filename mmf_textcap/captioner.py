@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from mmf_textcap.checkpoints.description import same_word_vectors
+from mmf_textcap.checkpoints.description import same_word_vectors, vocabulary_of
 from mmf_textcap.checkpoints.trained import TrainedModel, load_trained
 from mmf_textcap.data.batching import Batcher, Limits, WordFeatures
 from mmf_textcap.data.formats.ocr_fields import parse_tokens
@@ -19,11 +19,9 @@ from mmf_textcap.decoding.decoder import Decoder
 from mmf_textcap.errors import InputError
 from mmf_textcap.resources import mmf_cache
 from mmf_textcap.structures import CLASS_NAMES, Caption, OcrToken, Scene
-from mmf_textcap.text.alt_text import as_alt_text
 from mmf_textcap.text.fasttext import FastTextVectors
 from mmf_textcap.text.glove import GloVeVectors
-from mmf_textcap.text.tokens import spelling_one_of
-from mmf_textcap.text.vocabulary import Vocabulary
+from mmf_textcap.text.m4c_splitting import spelling_one_of
 from mmf_textcap.text.word_features import WordVectors, phocs
 from mmf_textcap.vision.extractors import reads_photos, stored_extractor
 from mmf_textcap.vision.photos import expand_folders, open_photo
@@ -79,7 +77,7 @@ class Captioner:
         model.network.to(place)
         features = _word_features(model, Path(word_vectors) if word_vectors else None)
         vocabulary, limits = (
-            Vocabulary(model.description["vocabulary"]),
+            vocabulary_of(model.description),
             Limits(**model.usage["limits"]),
         )
         batcher = Batcher(vocabulary, features, limits)
@@ -173,11 +171,8 @@ class Captioner:
             batch = replace(batch, ocr_confidence=torch.zeros_like(batch.ocr_confidence))
         named = None if about is None else self.batcher.named(scenes, [about]).to(device)
         decoded = decoder(network, network.prefill(batch), named)
-        images = decoded.spell(self.batcher.vocabulary, [scene.ocr for scene in scenes])
-        return [
-            [as_alt_text(caption, scene.ocr, self.decoding.common_words) for caption in captions]
-            for scene, captions in zip(scenes, images, strict=True)
-        ]
+        ocr = [scene.ocr for scene in scenes]
+        return decoded.spell(self.batcher.vocabulary, ocr, self.decoding.common_words)
 
 
 def _word_features(model: TrainedModel, vectors_file: Path | None) -> list[WordFeatures]:

@@ -1,10 +1,11 @@
 """File plumbing shared by the readers and writers."""
 
+import glob
 import json
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -14,6 +15,7 @@ from filelock import FileLock
 from mmf_textcap.errors import InputError
 
 MAX_DOCUMENT_BYTES = 8 * 10**9  # annotation files and word lists are read whole
+_SCRATCH = ".{}.mmf_textcap-{}.tmp"  # a name that no file of a user has
 
 
 def locate(name: object, base: object) -> Path:
@@ -57,12 +59,25 @@ def read_lines(path: Path) -> list[str]:
 @contextmanager
 def scratch_beside(target: Path) -> Iterator[Path]:
     """A temporary folder from which things can be renamed to `target`."""
-    scratch = target.with_name(f".{target.name}.{uuid4().hex[:8]}.tmp")
-    scratch.mkdir(parents=True)
+    clear_leftovers(target.parent, glob.escape(target.name))
+    folder = target.with_name(_SCRATCH.format(target.name, uuid4().hex[:8]))
+    (scratch := folder / "files").mkdir(parents=True)
     try:
-        yield scratch
+        with ExitStack() as stack:
+            with suppress(OSError, NotImplementedError):  # a disk without locks
+                stack.enter_context(FileLock(folder / "in_use"))
+            yield scratch
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def clear_leftovers(folder: Path, target: str = "*") -> None:
+    """Delete the scratch folders of killed commands. A living one holds a lock in its own."""
+    for leftover in folder.glob(_SCRATCH.format(target, "*")):
+        with suppress(OSError, NotImplementedError):
+            with FileLock(leftover / "in_use", timeout=0):
+                shutil.rmtree(leftover / "files", ignore_errors=True)
+            shutil.rmtree(leftover)
 
 
 @contextmanager
@@ -76,19 +91,25 @@ def new_file(target: Path) -> Iterator[Path]:
 
 
 def check_new_folder(out: Path) -> None:
+    clear_leftovers(out)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} already exists. Give a new folder as --out, or delete this one.")
+        raise InputError(f"{out} already exists and is not empty. Give a new folder as --out.")
 
 
 @contextmanager
 def new_folder(target: Path) -> Iterator[Path]:
-    """A folder to fill, which takes the name `target` only once it is complete."""
+    """A folder to fill, whose files appear in `target` only once all are complete."""
     target = Path(os.path.realpath(target))
-    with scratch_beside(target) as scratch:
+    is_there = target.is_dir()  # it stays the same folder: a shell may be in it
+    with scratch_beside(target / "new" if is_there else target) as scratch:
         yield scratch
-        if target.is_dir():
-            target.rmdir()  # fails unless it is empty
-        scratch.rename(target)
+        if not is_there:
+            scratch.rename(target)
+        elif any(path != scratch.parent for path in target.iterdir()):
+            raise InputError(f"{target} is no longer empty. Give a new folder.")
+        else:
+            for path in list(scratch.iterdir()):
+                path.rename(target / path.name)
 
 
 def cached_folder(folder: Path, fill: Callable[[Path], None]) -> Path:

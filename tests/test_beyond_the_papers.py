@@ -20,8 +20,8 @@ from mmf_textcap.decoding.decoder import Decoder
 from mmf_textcap.decoding.search import Draws, sample
 from mmf_textcap.networks import losses, reading_order
 from mmf_textcap.scoring.reward import Reward
+from mmf_textcap.text.m4c_splitting import normalise_ocr, split_around, split_caption
 from mmf_textcap.text.targets import Lesson, choose_sources, make_targets
-from mmf_textcap.text.tokens import normalise_ocr, split_around, split_caption
 from mmf_textcap.text.traits import traits
 from mmf_textcap.text.vocabulary import END, SPECIALS, Vocabulary
 from tests.commands import predict, run, weights
@@ -173,7 +173,7 @@ def test_small_yaml_copies_class_names_and_tokens_and_is_fine_tuned_on_other_wor
     things = [f"{a}{b}ing" for a in "bcdfgh" for b in "aeiou"]
     run(*prepared("one", things + things[:2]), "training.max_updates=60", "env.save_dir=first")
     captions = [entry["caption"] for entry in predict("config=first/config.yaml")]
-    assert captions == ["one baing by co-30", "one being by co-31"]
+    assert captions == ["one baing by Co-30", "one being by Co-31"]
     alone = predict("config=first/config.yaml", "training.batch_size=1")
     assert [entry["caption"] for entry in alone] == captions
 

@@ -243,7 +243,7 @@ def test_a_named_anchor_and_several_captions_go_to_a_second_file(capsys):
 
 def test_mmf_predict_checks_what_it_writes(monkeypatch):
     run(*quick("l_m4c"))
-    monkeypatch.setattr("mmf_textcap.text.vocabulary.join_words", lambda _: "")
+    monkeypatch.setattr("mmf_textcap.text.m4c_splitting.join_words", lambda _: "")
     assert "7 ids with an empty caption" in refusal(predict, *quick("l_m4c"))
 
 

@@ -177,7 +177,7 @@ def test_coco_keys_are_found_and_a_cut_store_is_refused(tmp_path):
     for name in ("whole", "cut"):
         official_files.write_lmdb(tmp_path / name, {"42": np.ones((100, 2048), np.float32)})
     os.truncate(tmp_path / "cut/data.mdb", 100_000)
-    assert MmfStore(tmp_path / "whole").read(record).shape == (100, 2048)
+    assert MmfStore(tmp_path / "whole").read(record).features.shape == (100, 2048)
     with pytest.raises(InputError, match="cut short"):
         MmfStore(tmp_path / "cut").read(record)
 

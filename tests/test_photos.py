@@ -16,9 +16,8 @@ from benchmarks.vector_files import write_glove
 from mmf_textcap import Captioner
 from mmf_textcap.cli.main import main
 from mmf_textcap.errors import InputError
-from mmf_textcap.structures import Caption, OcrToken, Word
-from mmf_textcap.text.alt_text import as_alt_text
-from mmf_textcap.text.tokens import normalise_ocr
+from mmf_textcap.structures import OcrToken
+from mmf_textcap.text.vocabulary import SPECIALS, Vocabulary
 from mmf_textcap.vision.scenes import SceneReader
 from tests.commands import files, predict, quick, refusal, run, script, weights
 
@@ -63,7 +62,7 @@ def test_a_moved_export_captions_photos_as_mmf_predict_does_and_needs_no_mmf(hom
     output = script("python", "-c", code, "caption", *photos, "--checkpoint=moved", "--json")
     found = json.JSONDecoder().raw_decode(output, output.index("[{"))[0]
     assert [photo["captions"][0]["text"].lower() for photo in found] == [
-        e["caption"] for e in expected
+        e["caption"].lower() for e in expected
     ]
     assert len({entry["caption"] for entry in expected}) == 4
     assert list(found[0]) == ["image", "ocr", "captions"]
@@ -169,9 +168,10 @@ def test_a_broken_file_is_reported_the_rest_captioned_and_a_script_stays_text(ho
 )
 def test_alt_text_has_the_ocrs_capitals(words, ocr, expected):
     tokens = [OcrToken(text) for text in ocr.split()]
-    slots = {f"*{token.text.lower()}": slot for slot, token in enumerate(tokens)}
-    caption = Caption("", [Word(normalise_ocr(w.lstrip("*")), slots.get(w)) for w in words.split()])
-    assert as_alt_text(caption, tokens, ["a", "the", "of"]).text == expected
+    vocabulary = Vocabulary([*SPECIALS, *{word for word in words.split() if word[0] != "*"}])
+    slots = {f"*{token.text.lower()}": len(vocabulary) + n for n, token in enumerate(tokens)}
+    indices = [(vocabulary.ids | slots)[word] for word in words.split()]
+    assert vocabulary.spell(indices, tokens, ["a", "the", "of"]).text == expected
 
 
 def test_an_export_folds_the_question_finds_its_vectors_and_can_be_trained_on(home, capsys):

@@ -13,6 +13,7 @@ import pytest
 import torch
 
 from tests.commands import assert_same_weights, curves, files, quick, refusal, run, script
+from tests.test_data import ROWS, prepare
 
 RESUME = "checkpoint.resume=true"
 SIZES = "{hidden_size: 32, layers: 1, heads: 2, feed_forward_size: 32, dropout: 0.1}"
@@ -92,7 +93,7 @@ def test_a_full_disk_leaves_the_last_checkpoint():
 def test_the_number_of_checkpoints_is_bounded_and_the_folder_describes_itself(whole):
     assert {path.stem for path in whole.glob("models/*")} == {"model_99", "model_100"}
     summary = json.loads((whole / "run.json").read_text())
-    assert (summary["format_version"], summary["extractor"]) == (1, "thumbnails-8")
+    assert (summary["format_version"], summary["extractor"]) == (2, "thumbnails-8")
     assert summary["versions"]["torch"] in torch.__version__
     best = torch.load(whole / "best.ckpt")
     words = best["model"]["_extra_state"]["vocabulary"]
@@ -114,22 +115,16 @@ def test_a_complete_run_is_left_as_it_is_and_a_moved_one_resumes_where_it_is(who
 
 
 def test_patience_survives_resuming_and_saves_go_on_without_early_stopping(capsys):
-    never_better = [
-        "optimizer.params.lr=0",
-        "training={evaluation_interval: 2, early_stop: {patience: 5}}",
-    ]
-    run(*quick("l_m4c", *never_better, "training.max_updates=6"))
-    stopping = [
-        *never_better,
-        RESUME,
-        "training.max_updates=20",
-        "training.early_stop.enabled=true",
-    ]
+    stopping = "training={evaluation_interval: 2, early_stop: {enabled: true, patience: 5}}"
+    never_better = quick("l_m4c", "optimizer.params.lr=0", stopping)
+    run(*never_better, "training.max_updates=6")
     for _ in range(2):
-        run(*quick("l_m4c", *stopping))
+        run(*never_better, RESUME, "training.max_updates=20")
         assert torch.load("run/current.ckpt")["num_updates"] == 8
     assert "training.max_updates from 6 to 20" in capsys.readouterr().out
-    run(*quick("l_m4c", *never_better, RESUME, "training.max_updates=12"))
+    run(
+        "config=run/config.yaml", RESUME, "training={max_updates: 12, early_stop: {enabled: false}}"
+    )
     last = torch.load("run/current.ckpt")
     assert (last["num_updates"], last["best_update"]) == (12, 2)
 
@@ -152,3 +147,24 @@ def test_two_commands_cannot_train_in_one_folder():
         other.stdout.readline()
         assert "Another command is training in run" in refusal(run, *quick("l_m4c"))
         other.communicate(b"\n")
+
+
+@pytest.mark.parametrize("more", [0, 1])
+def test_on_data_that_was_prepared_anew_the_best_is_scored_again(more):
+    def prepared(caption):
+        shutil.rmtree("out", ignore_errors=True)
+        prepare([row | {"reference_strs": [caption.format(*row["ocr_tokens"])]} for row in ROWS])
+
+    settings = ["config=projects/l_m4c/small.yaml", "dataset_config.ocr_captions.root=out"]
+    settings += ["env.save_dir=run", "training.evaluation_interval=20", RESUME]
+    prepared("a can of {}")
+    run(*settings, "training.max_updates=40")
+    first, record = torch.load("run/best.ckpt"), json.loads(Path("run/run.json").read_text())
+    prepared("{} a can of other words")
+    run(*settings, f"training.max_updates={40 + 40 * more}")
+    best, new = torch.load("run/best.ckpt"), json.loads(Path("run/run.json").read_text())
+    assert best["best_metric_value"] < first["best_metric_value"]
+    assert (best["num_updates"] > 40) == more
+    assert new["validation"]["data"] != record["validation"]["data"]
+    run(*settings, f"training.max_updates={40 + 40 * more}")
+    assert Path("run/train.log").read_text().count("validated on other data") == 1

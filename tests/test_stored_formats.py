@@ -248,6 +248,6 @@ def test_a_stored_run_resumes(version, position, expected):
     assert (resumed["current_epoch"], resumed["epoch_position"]) == expected
 
 
-@pytest.mark.parametrize("versions", [(4, 1), (1, 2)])
+@pytest.mark.parametrize("versions", [(5, 1), (1, 3)])
 def test_a_later_version_is_refused(versions):
     assert "Upgrade mmf_textcap" in refusal(predict, *write_stored("l_cnmt", *versions))

@@ -40,7 +40,7 @@ VARIANTS = {
     "l_cnmt": (LightCNMT, QUESTION | {"merge_scores": True}),
 }
 RECORDS = [generate_scene("train", number).record for number in range(16)]
-VOCABULARY = Vocabulary.build([(r.references, r.scene.ocr) for r in RECORDS], min_images=1)
+VOCABULARY = Vocabulary.build([(r.references, r.scene.ocr) for r in RECORDS], 1, as_m4c=True)
 BATCHER = Batcher(VOCABULARY, [phocs], Limits(100, 50, STEPS))
 V = len(VOCABULARY)
 _FIRST = RECORDS[0].scene

@@ -20,5 +20,5 @@ dataset_config:
         params:
           vocab_file: vocabulary.txt  # under root
           max_length: 50  # OCR tokens per image
-          max_copy_steps: 30  # words per caption
-          whole_tokens: false  # learn to copy Coca-Cola or 3.50 as one word
+          max_copy_steps: null  # words per caption; null makes room for the longest training caption
+          whole_tokens: null  # learn to copy Coca-Cola as one word; null: unless split as M4C does

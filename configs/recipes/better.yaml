@@ -13,7 +13,6 @@ model_config:
   l_m4c: &options
     token_traits: true
     reading_order: true
-    copy_classes: true
     spelling_swap: 0.8
     spelling_dropout: 0.5
     decoding:

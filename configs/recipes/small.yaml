@@ -10,6 +10,7 @@ model_config:
     transformer: &size {hidden_size: 64, layers: 2, heads: 4, feed_forward_size: 256, dropout: 0.3}
     fc7_size: 0
     text_encoder: null
+    copy_classes: true  # where the data has them in place of pixels
     losses:
       - type: caption_softmax
       - &reward {type: self_critical, params: {weight: 10.0, samples: 8, after: 240}}
@@ -17,6 +18,7 @@ model_config:
   anchor_captioner:
     transformer: *size
     fc7_size: 0
+    copy_classes: true
     losses:
       - type: anchor_bce
       - type: graph_bce

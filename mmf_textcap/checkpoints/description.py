@@ -18,10 +18,11 @@ from mmf_textcap.errors import InputError
 from mmf_textcap.files import read_json
 from mmf_textcap.networks.config import NetworkConfig
 from mmf_textcap.networks.int8 import Rounded
-from mmf_textcap.structures import InputSpec
+from mmf_textcap.structures import CLASS_NAMES, InputSpec
+from mmf_textcap.text.style import Style
 from mmf_textcap.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 EXPORT_FORMAT_VERSION = 2
 EXPORT_FILES = ("model.safetensors", "model.json")
 SCALES = ".scales"  # after the name of an exported matrix in int8
@@ -48,7 +49,12 @@ def describe(
         "network": asdict(config),
         "inputs": asdict(inputs),
         "vocabulary": vocabulary.words,
+        "style": asdict(vocabulary.style),
     }
+
+
+def vocabulary_of(description: Mapping[str, Any]) -> Vocabulary:
+    return Vocabulary(description["vocabulary"], Style(**description["style"]))
 
 
 def weights_file(source: Path) -> Path:
@@ -160,7 +166,16 @@ def _upgraded(description: Mapping[str, Any]) -> Mapping[str, Any]:
         inputs["word_vectors"] = ""  # unknown, but the probe tells
     if description["format_version"] < 3:
         network |= dict.fromkeys(["token_traits", "reading_order", "copy_classes"], False)
-    return {**description, "format_version": FORMAT_VERSION, "network": network, "inputs": inputs}
+    if description["format_version"] < 4:
+        network["copy_classes"] &= inputs["extractor"] == CLASS_NAMES
+        inputs["stored_boxes"] = False
+    return {
+        "style": asdict(Style()),
+        **description,
+        "format_version": FORMAT_VERSION,
+        "network": network,
+        "inputs": inputs,
+    }
 
 
 def same_word_vectors(probe: Sequence[float], other: Sequence[float]) -> bool:

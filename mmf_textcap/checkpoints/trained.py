@@ -126,7 +126,7 @@ def _usage(config: Mapping[str, Any], description: Mapping[str, Any]) -> dict[st
         "limits": {
             "objects": data.get("max_features", 100),
             "ocr_tokens": answers.get("max_length", 50) if data["use_ocr"] else 0,
-            "steps": answers.get("max_copy_steps", 30),
+            "steps": answers.get("max_copy_steps") or description["style"]["steps"],
         },
         "phoc": "phoc_processor" in processors,
         "word_vectors": _word_vectors(data, config.get("env", {}).get("cache_dir", "")),

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from mmf_textcap.checkpoints.description import DESCRIPTION_KEY, description_of
+from mmf_textcap.checkpoints.description import DESCRIPTION_KEY, description_of, vocabulary_of
 
 logger = logging.getLogger(__name__)
 
@@ -20,15 +20,17 @@ def with_vocabulary_of(
     old, new = stored["vocabulary"], own[DESCRIPTION_KEY]["vocabulary"]
     if old == new:
         return weights
-    old_rows, moved = {word: row for row, word in enumerate(old)}, dict(weights)
-    shared = {row: old_rows[word] for row, word in enumerate(new) if word in old_rows}
+    known, moved = vocabulary_of(stored), dict(weights)
+    shared = {
+        row: known.ids[key] for row, key in enumerate(map(known.key, new)) if key in known.ids
+    }
     for key in own.keys() & weights.keys():
         if key.endswith(_ROW_PER_WORD) and own[key].shape[1:] == weights[key].shape[1:]:
             moved[key] = own[key].to("cpu", copy=True)
             if key.endswith("bias"):  # a new word starts out as unlikely as the rarest
                 moved[key].fill_(weights[key].min())
             moved[key][list(shared)] = weights[key][list(shared.values())].cpu()
-    skipped = sorted(set(old).difference(new), key=old_rows.__getitem__)
+    skipped = [old[row] for row in sorted(set(range(len(old))).difference(shared.values()))]
     logger.info(
         "%s has another vocabulary: %d words keep their weights, %d are new, %d are skipped. %s",
         *(origin, len(shared), len(new) - len(shared), len(skipped)),

@@ -6,18 +6,27 @@ from typing import Any
 
 from mmf.datasets.databases.readers import feature_readers
 from mmf.utils import checkpoint
+from mmf.utils.timer import Timer
 from omegaconf import OmegaConf
 
 from mmf_textcap.checkpoints.description import read_checkpoint
 from mmf_textcap.data.stores.published import shared_lmdb
 
 _mmf_torch_load = checkpoint.Checkpoint._torch_load
+_mmf_time = Timer.get_time_hhmmss
 
 
 def apply() -> None:
     checkpoint.Checkpoint.save_config = _save_config
     checkpoint.Checkpoint._torch_load = _torch_load
+    Timer.get_time_hhmmss = _time_without_colons
     feature_readers.lmdb = SimpleNamespace(open=lambda path, **_: shared_lmdb(path))
+
+
+def _time_without_colons(*arguments: Any, **options: Any) -> str:
+    """A `format` is given for the names of logs and reports, where Windows refuses a colon."""
+    text = _mmf_time(*arguments, **options)
+    return text.replace(":", "-") if options.get("format") else text
 
 
 def _save_config(self: Any) -> None:

@@ -12,8 +12,8 @@ from mmf_textcap.data.records import Record
 from mmf_textcap.data.split import Split
 from mmf_textcap.errors import InputError
 from mmf_textcap.structures import Batch, InputSpec, Scene, Targets
+from mmf_textcap.text.m4c_splitting import normalise_ocr, spelling_one_of
 from mmf_textcap.text.targets import Lesson, Seed, find_mentions, make_targets
-from mmf_textcap.text.tokens import normalise_ocr, spelling_one_of
 from mmf_textcap.text.traits import TRAITS, traits
 from mmf_textcap.text.vocabulary import PAD, SPECIALS, Vocabulary
 
@@ -53,6 +53,7 @@ class Batcher:
             word_vectors=word_vectors,
             spelling_probe=self.spelling_probe(),
             use_ocr=self.limits.ocr_tokens > 0,
+            stored_boxes=split.stored_boxes,
             **asdict(split.fields),
         )
 
@@ -61,12 +62,12 @@ class Batcher:
         return (probe @ torch.linspace(-1, 1, probe.size(1))).tolist()
 
     def batch(self, scenes: Sequence[Scene]) -> Batch:
-        words = [self._ocr_words(scene) for scene in scenes]
+        texts = [scene.ocr_texts[: self.limits.ocr_tokens] for scene in scenes]
+        words = [list(map(normalise_ocr, row)) for row in texts]
         tokens = [token for scene in scenes for token in scene.ocr[: self.limits.ocr_tokens]]
         objects = [self._object_features(scene) for scene in scenes]
         ocr_mask = _mask([len(row) for row in words], at_least=1)
         object_mask = _mask([len(rows) for rows in objects], at_least=0)
-        texts = (scene.ocr_texts[: self.limits.ocr_tokens] for scene in scenes)
         described = [row for image in map(traits, texts, words) for row in image]
         return Batch(
             object_mask=object_mask,
@@ -79,7 +80,7 @@ class Batcher:
             ocr_features=_join(list(map(_ocr_features, scenes, map(len, words))), scenes),
             ocr_boxes=torch.tensor([t.box or (0.0,) * 4 for t in tokens]).float().view(-1, 4),
             ocr_confidence=torch.tensor([t.confidence or 0.0 for t in tokens]).view(-1, 1),
-            ocr_word_ids=torch.tensor([self._word_ids(row, ocr_mask.size(1)) for row in words]),
+            ocr_word_ids=torch.tensor([self._word_ids(s, ocr_mask.size(1)) for s in scenes]),
         )
 
     def targets(
@@ -94,12 +95,12 @@ class Batcher:
 
     def mentions(self, records: Sequence[Record]) -> Tensor:
         """(B, C, M) bool: the OCR tokens that each reference mentions."""
-        return find_mentions([self._lesson(record, []) for record in records])
+        return find_mentions([self._lesson(record, []) for record in records], self.vocabulary)
 
     def named(self, scenes: Sequence[Scene], words: Sequence[str]) -> Tensor:
         """(B, M) bool: the OCR tokens that spell one of `words`, or a word of one."""
         is_named = spelling_one_of(words)
-        rows = [list(map(is_named, self._ocr_words(scene))) for scene in scenes]
+        rows = [list(map(is_named, scene.ocr_texts[: self.limits.ocr_tokens])) for scene in scenes]
         slots = max(1, *map(len, rows))
         return torch.tensor([row + [False] * (slots - len(row)) for row in rows])
 
@@ -107,16 +108,17 @@ class Batcher:
         return Lesson(captions, record.references, self._ocr_words(record.scene), self.whole_tokens)
 
     def _ocr_words(self, scene: Scene) -> list[str]:
-        return [normalise_ocr(token.text) for token in scene.ocr[: self.limits.ocr_tokens]]
+        return self.vocabulary.ocr_keys(scene.ocr[: self.limits.ocr_tokens])
 
     def _spell(self, words: Sequence[str]) -> Tensor:
         """(words, spelling size): each kind of word feature at unit length."""
         return torch.cat([F.normalize(kind(words), dim=-1) for kind in self.word_features], -1)
 
-    def _word_ids(self, words: list[str], slots: int) -> list[int]:
+    def _word_ids(self, scene: Scene, slots: int) -> list[int]:
+        words = self._ocr_words(scene)
         own = range(len(self.vocabulary), len(self.vocabulary) + slots)
         ids = [self.vocabulary.ids.get(word, own[words.index(word)]) for word in words]
-        ids = [PAD if word in ("", *SPECIALS) else i for word, i in zip(words, ids, strict=True)]
+        ids = [i if word else PAD for word, i in zip(words, ids, strict=True)]
         return [*ids, *own[len(words) :]]
 
     def _class_word_ids(self, scenes: Sequence[Scene], slots: int) -> Tensor:

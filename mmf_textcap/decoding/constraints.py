@@ -1,5 +1,9 @@
 """What a caption may not say next."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -7,7 +11,38 @@ from torch.nn import functional as F
 from mmf_textcap.decoding.config import DecodingConfig
 from mmf_textcap.networks.packing import MASKED
 from mmf_textcap.networks.pointer import written_words
+from mmf_textcap.structures import TensorGroup
+from mmf_textcap.text.style import OTHER_WORD
+from mmf_textcap.text.unicode_splitting import ends_sentence, is_sign
 from mmf_textcap.text.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
+
+
+@dataclass(frozen=True)
+class _WordKinds(TensorGroup):
+    """Tables (V + 1,) bool by word id. The last entry stands for all words that are only copied."""
+
+    may_repeat: Tensor
+    may_double: Tensor
+    dangles: Tensor
+    is_sign: Tensor
+    full_stops: Tensor  # the ids of what ends a sentence
+
+    @classmethod
+    def of(cls, config: DecodingConfig, vocabulary: Vocabulary) -> Self:
+        keys, style = [*map(vocabulary.key, vocabulary.words), OTHER_WORD], vocabulary.style
+
+        def table(words: Iterable[str], *ids: int) -> Tensor:
+            wanted = set(map(vocabulary.key, words))
+            return torch.tensor([key in wanted or n in ids for n, key in enumerate(keys)])
+
+        signs = [] if vocabulary.is_m4c else list(filter(is_sign, vocabulary.words))
+        return cls(
+            may_repeat=table([*config.common_words, *style.repeated_words], UNKNOWN),
+            may_double=table(style.doubled_words),
+            dangles=table(config.dangling_words, START) & ~table(style.final_words),
+            is_sign=table(signs),
+            full_stops=table(filter(ends_sentence, signs)).nonzero()[:, 0],
+        )
 
 
 class Constraints:
@@ -26,33 +61,31 @@ class Constraints:
         self.max_steps = max_steps
         self.vocabulary_size = len(vocabulary)
         self.specials = [PAD, START] if writes_unknown else [PAD, START, UNKNOWN]
-        common, dangling = (
-            [vocabulary.ids[word] for word in words if word in vocabulary.ids]
-            for words in (config.common_words, config.dangling_words)
-        )
-        self.common, self.dangling = (
-            torch.tensor([UNKNOWN, *common]),
-            torch.tensor([START, *dangling]),
-        )
+        self.bans_phrases = not vocabulary.style.repeats_phrases
+        self.kinds = _WordKinds.of(config, vocabulary)
 
     def apply(self, scores: Tensor, written: Tensor, ocr_word_ids: Tensor) -> Tensor:
         """Scores (R, V + M), with -inf for what may not follow the indices `written` (R, t)."""
         size, copies = self.vocabulary_size, slice(self.vocabulary_size, None)
         words = F.pad(written_words(written, ocr_word_ids, size), (1, 0), value=START)
+        kinds, entries = self.kinds.to(words.device), words.clamp(max=size)
         banned = torch.zeros_like(scores, dtype=torch.bool)
-        may_repeat = torch.isin(words, self.common.to(words.device))
+        may_repeat = kinds.may_repeat[entries]
         if self.mode == "word":
             banned.scatter_(1, words.masked_fill(may_repeat, PAD), True)
         if self.bans_loops:
-            banned.scatter_(1, _looping(words), True)
+            banned.scatter_(1, (words * ~kinds.may_double[entries])[:, -1:], True)
+            banned.scatter_(1, _echoes(words) * self.bans_phrases, True)
             banned[:, UNKNOWN] = False  # a draft has one for each word of a name
         banned[:, PAD] = True  # and with it the tokens that spell nothing, as "?" does
         banned[:, copies] = banned.gather(1, ocr_word_ids) | (scores[:, copies] < MASKED / 2)
         if self.mode == "index":
             banned.scatter_(1, written.masked_fill(may_repeat[:, 1:], PAD), True)
         banned[:, self.specials] = True
-        dangles = torch.isin(words[:, -1], self.dangling.to(words.device))
-        banned[:, END] = dangles & ~banned[:, END + 1 :].all(1)
+        last_word = (~kinds.is_sign[entries]).cumsum(1).argmax(1, keepdim=True)
+        dangles = kinds.dangles[entries.gather(1, last_word)]  # (R, 1)
+        banned[:, kinds.full_stops] |= dangles
+        banned[:, END] = dangles[:, 0] & ~banned[:, END + 1 :].all(1)
         allowed = scores.masked_fill(banned, -torch.inf)
         if self.copies_unknown:
             _raise_best_copy(allowed[:, copies], scores[:, UNKNOWN, None])
@@ -93,10 +126,10 @@ class Constraints:
         return torch.cat([own.expand(len(ocr_word_ids), -1), ocr_word_ids], 1)
 
 
-def _looping(words: Tensor) -> Tensor:
-    """The last word, and each that would make three words in a row occur twice; else <pad>."""
+def _echoes(words: Tensor) -> Tensor:
+    """Each word that would make three words in a row occur twice; else <pad>."""
     echoes = (words[:, :-2] == words[:, -2:-1]) & (words[:, 1:-1] == words[:, -1:])
-    return torch.cat([words[:, -1:], words[:, 2:] * echoes], 1)
+    return words[:, 2:] * echoes
 
 
 def _raise_best_copy(copy_scores: Tensor, unknown_score: Tensor) -> None:

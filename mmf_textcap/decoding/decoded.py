@@ -1,6 +1,6 @@
 """Several captions per image, as tensors that MMF can join across batches."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -39,14 +39,17 @@ class Decoded:
         )
 
     def spell(
-        self, vocabulary: Vocabulary, ocr: Sequence[Sequence[OcrToken]]
+        self,
+        vocabulary: Vocabulary,
+        ocr: Sequence[Sequence[OcrToken]],
+        common: Collection[str] | None = None,
     ) -> list[list[Caption]]:
-        """Each image's captions, given its OCR tokens."""
+        """Each image's captions, given its OCR tokens. With `common` words, as alt text."""
         columns = [part.tolist() for part in vars(self).values()]
         return [
             [
                 replace(
-                    vocabulary.spell(indices, tokens),
+                    vocabulary.spell(indices, tokens, common),
                     anchor=None if anchor == NO_ANCHOR else anchor,
                     graph=[slot for slot, is_in in enumerate(graph) if is_in] if graph else None,
                     draft=vocabulary.spell(draft, tokens).text if draft else None,

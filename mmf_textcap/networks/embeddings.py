@@ -17,7 +17,7 @@ from mmf_textcap.networks.transformer import (
 from mmf_textcap.structures import CLASS_NAMES, Batch, InputSpec
 from mmf_textcap.text.traits import TRAIT_VALUES, TRAITS
 
-MAX_STEPS = 100  # rows of the position table
+_POSITIONS = 100  # rows of the position table; later steps share the last
 
 
 class Projection(nn.Module):
@@ -121,7 +121,7 @@ class PreviousWords(nn.Module):
     def __init__(self, config: TransformerConfig) -> None:
         super().__init__()
         size = config.hidden_size
-        self.position = nn.Embedding(MAX_STEPS, size)
+        self.position = nn.Embedding(_POSITIONS, size)
         self.source = nn.Embedding(2, size)
         self.word_norm = nn.LayerNorm(size, LAYER_NORM_EPS)
         self.ocr_norm = nn.LayerNorm(size, LAYER_NORM_EPS)
@@ -138,7 +138,8 @@ class PreviousWords(nn.Module):
         copied = index >= len(words)
         word = self.word_norm(F.embedding(index.clamp(max=len(words) - 1), words))
         token = self.ocr_norm(ocr.inputs[ocr.image[caption], (index - len(words)).clamp(min=0)])
-        place = self.step_norm(self.position(first_step + step) + self.source(copied.long()))
+        position = self.position((first_step + step).clamp(max=_POSITIONS - 1))
+        place = self.step_norm(position + self.source(copied.long()))
         return torch.where(copied[:, None], token, word) + self.dropout(place)
 
 

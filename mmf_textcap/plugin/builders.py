@@ -1,6 +1,7 @@
 """The data set builders `textcaps_ocr`, `coco_ocr` and `ocr_captions`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,11 @@ from mmf_textcap.plugin.settings import (
     needed_splits,
     own_cache,
     positive,
+    starting_weights,
     starts_afresh,
 )
 from mmf_textcap.resources import shipped
+from mmf_textcap.text.style import Style
 
 
 class CaptionBuilder(BaseDatasetBuilder):
@@ -46,6 +49,9 @@ class CaptionBuilder(BaseDatasetBuilder):
     def read(self, config: DictConfig, split: str) -> Split:
         raise NotImplementedError
 
+    def style(self, config: DictConfig) -> Style:
+        return Style()
+
     def files(self, config: DictConfig) -> list[Path]:
         return []
 
@@ -64,11 +70,17 @@ class CaptionBuilder(BaseDatasetBuilder):
 
     def load(self, config: DictConfig, dataset_type: str = "train") -> BaseDataset:
         if dataset_type in self.splits:
+            style, start = self.style(config), starting_weights()
+            if start:  # they keep what they learnt, and a new run widens it
+                learnt, run = Style(**start["style"]), get_global_config()
+                is_new = "train" in run.run_type and run.checkpoint.reset.all
+                style = learnt.widened(style) if is_new else learnt
             processors = {
-                role: kind(params, data_dir=str(self.data_dir(config)))
+                role: kind(params, data_dir=str(self.data_dir(config)), style=style)
                 for role, kind, params in self._processors(config)
             }
             split, fc7 = self.read(config, dataset_type), self.fc7_folder(config)
+            split = replace(split, stored_boxes=not start or start["inputs"]["stored_boxes"])
             dataset = CaptionDataset(self.NAME, config, dataset_type, split, processors, fc7)
         else:
             dataset = UnusedSplit(self.NAME, config, dataset_type)
@@ -121,7 +133,8 @@ class TextCapsOcrBuilder(CaptionBuilder):
 
     def fc7_folder(self, config: DictConfig) -> Path | None:
         folders = [Path(folder) for folder in _as_list(config.fc7_dirs)]
-        if not (folders and starts_afresh()):
+        size = get_global_config(f"model_config.{get_global_config('model')}.fc7_size")
+        if not (folders and size and starts_afresh()):
             return None
         return next((f for f in folders if (f / FC7_FILES[0]).exists()), folders[-1])
 
@@ -168,6 +181,9 @@ class OcrCaptionsBuilder(CaptionBuilder):
 
     def read(self, config: DictConfig, split: str) -> Split:
         return read_prepared(self.data_dir(config), split)
+
+    def style(self, config: DictConfig) -> Style:
+        return read_manifest(self.data_dir(config)).style
 
 
 def _as_list(value: Any) -> list[str]:

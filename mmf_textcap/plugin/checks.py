@@ -89,6 +89,8 @@ def check_processes(config: DictConfig) -> None:
         config.training.trainer,
         max(config.distributed.world_size, torch.cuda.device_count()),
     )
+    if trainer == "base_trainer" and config.training.device == "cpu" and torch.cuda.is_available():
+        raise InputError('base_trainer ignores training.device=cpu. Set CUDA_VISIBLE_DEVICES="".')
     if devices > 1 and trainer in ("base_trainer", "mmf"):
         raise InputError(
             f"{trainer} runs these models in one process, on one GPU. Use textcap_trainer on the "

@@ -89,6 +89,8 @@ class CaptionDataset(BaseDataset):
             )
         else:
             self.examples = [(e, e.record.captions[:1]) for e in split.entries]
+        if split_name == "train" and limits.steps < answers.vocabulary.style.steps:
+            logger.warning("Captions are cut at max_copy_steps=%d words and signs.", limits.steps)
 
     def init_processors(self) -> None:
         """The builder has made them."""
@@ -104,7 +106,7 @@ class CaptionDataset(BaseDataset):
         entries, captions = zip(*(self.examples[index] for index in indices), strict=True)
         samples: dict[str, Any] = {
             "example": torch.tensor(indices),
-            "batch": self.batcher.batch([entry.load() for entry in entries]),
+            "batch": self.batcher.batch([entry.load(self.split.stored_boxes) for entry in entries]),
         }
         if self.has_targets:
             seeds = [(self.seed, *key) for key in zip(epochs, indices, strict=True)]

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, cast
 
+import torch
 import yaml
 from mmf.common.registry import registry
 from mmf.utils.configuration import Configuration
@@ -46,8 +47,8 @@ def find_yaml(name: str, beside: Path) -> Path:
     raise InputError(f"{places[0]} is not a file. Shipped: {', '.join(map(str, known))}.")
 
 
-def load_yaml(path: Path, parents: tuple[Path, ...] = ()) -> DictConfig:
-    """The file merged over its `includes`."""
+def load_yaml(path: Path, parents: tuple[Path, ...] = (), users: bool = True) -> DictConfig:
+    """The file merged over its `includes`. Without the `users`' files, only shipped and stored."""
     if path in parents:
         raise InputError(f"{path} includes itself. Remove it from the includes of {parents[-1]}.")
     check_document(path)
@@ -57,8 +58,10 @@ def load_yaml(path: Path, parents: tuple[Path, ...] = ()) -> DictConfig:
             raise InputError(f"{path} must hold `key: value` settings, not a list.")
         names = own.pop("includes", None) or []
         names = [names] if isinstance(names, str) else names
-        bases = [load_yaml(find_yaml(name, path.parent), (*parents, path)) for name in names]
-        return cast(DictConfig, OmegaConf.merge({}, *bases, own))
+        bases = [load_yaml(find_yaml(n, path.parent), (*parents, path), users) for n in names]
+        is_ours = any(path.is_relative_to(shipped(name)) for name in ("configs", "projects"))
+        counts = users or is_ours or "config_version" in own
+        return cast(DictConfig, OmegaConf.merge({}, *bases, own if counts else {}))
     except (yaml.YAMLError, UnicodeDecodeError, OmegaConfBaseException, OSError) as error:
         raise InputError(f"{path} is not a valid UTF-8 YAML file: {error}") from None
 
@@ -90,11 +93,27 @@ class Experiment(Configuration):
                 _check(known, key, value, self._overrides["config"])
         config = cast(DictConfig, OmegaConf.merge(known, given))
         self._override(config)
+        usual = OmegaConf.merge(known, load_yaml(Path(self._overrides["config"]), users=False))
+        before, after = (
+            dict(leaves(cast(Any, OmegaConf.to_container(c)))) for c in (usual, config)
+        )
+        self.changed = [key for key, value in after.items() if value != before.get(key)]
+        if config.learning_rate is not None:  # MMF would pass over 0
+            config.optimizer.params.lr = config.learning_rate
+        if (
+            config.training.device == "cuda" and not torch.cuda.is_available()
+        ):  # MMF would only warn
+            raise InputError("training.device=cuda, but there is no GPU. Set training.device=auto.")
         version.current.adapt(config)
         return config
 
     def _override(self, config: DictConfig) -> None:
         for key, text in self._overrides.items():
+            in_use = [self._overrides["model"], self._overrides["datasets"]]
+            if _is_for_another(key, in_use):
+                raise InputError(
+                    f"{key} would do nothing in a run of {' on '.join(in_use)}. Remove it."
+                )
             try:
                 value = _parse(key, text, _raw(config, key))
                 _check(config, key, value, "The command line")

@@ -7,11 +7,12 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
+import mmf
 import numpy as np
 import torch
 from mmf.common.registry import registry
 from mmf.utils.build import build_config, build_trainer
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from mmf_textcap import processes
 from mmf_textcap.errors import InputError
@@ -20,6 +21,7 @@ from mmf_textcap.plugin.logs import run_log
 from mmf_textcap.plugin.settings import own_device
 from mmf_textcap.training.memory import tune_memory
 from mmf_textcap.training.run_folder import RunFolder
+from mmf_textcap.training.run_record import describe_run
 
 
 def place_process(config: DictConfig) -> bool:
@@ -78,6 +80,13 @@ def run_job(experiment: Experiment, predicting: bool) -> None:
         with run_log(config):
             trainer = build_trainer(config)
             trainer.load()
+            if (
+                is_writer
+                and config.training.trainer != "textcap_trainer"
+                and not folder.has_weights()
+            ):
+                settings = OmegaConf.to_yaml(config, resolve=True)
+                describe_run(folder.path, trainer.model.description, settings, mmf.__version__, {})
             trainer.inference() if predicting else trainer.train()
 
 

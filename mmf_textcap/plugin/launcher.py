@@ -17,6 +17,7 @@ from mmf_textcap.data.download.missing import DEMO_COMMAND
 from mmf_textcap.errors import InputError, exit_on_input_error
 from mmf_textcap.plugin.checks import check_processes, check_settings
 from mmf_textcap.plugin.experiment import Experiment, find_yaml, load_yaml, parse_overrides
+from mmf_textcap.plugin.idle_settings import refuse_idle
 from mmf_textcap.plugin.job import place_process, run_job, start_processes
 from mmf_textcap.plugin.models import CaptionModel
 from mmf_textcap.plugin.starting_point import choose_checkpoint, is_run_record
@@ -72,6 +73,7 @@ def _launch(arguments: list[str], predicting: bool) -> None:
     experiment = Experiment(args, settings, overrides)
     config = experiment.get_config()
     check_settings(config, predicting)
+    refuse_idle(config, experiment.changed)
     starts_others = place_process(config)
     check_processes(config)
     choose_checkpoint(config, overrides)
@@ -115,6 +117,7 @@ def _read_experiment(overrides: dict[str, str]) -> DictConfig:
     if is_run_record(Path(overrides["config"])):  # how it was started then says nothing of now
         for key in ("distributed", "device_id"):
             settings.pop(key, None)
+        settings.get("training", {}).pop("find_unused_parameters", None)
     for key in ("model", "datasets"):
         if not isinstance(overrides.setdefault(key, settings.get(key)), str):
             raise InputError(f"{overrides['config']} names no {key}. Add {key}=NAME.")

@@ -28,6 +28,7 @@ from mmf_textcap.networks.m4c import M4CNetwork
 from mmf_textcap.plugin.datasets import CaptionDataset, loaded_dataset
 from mmf_textcap.plugin.settings import starts_afresh, typed
 from mmf_textcap.resources import shipped
+from mmf_textcap.structures import CLASS_NAMES
 
 logger = logging.getLogger(__name__)
 
@@ -56,6 +57,8 @@ class CaptionModel(BaseModel):
         settings, decoding = self.settings(self.config)
         dataset, *others = self._datasets()
         self._check_data(settings, dataset)
+        if dataset.inputs.extractor != CLASS_NAMES:
+            settings = replace(settings, copy_classes=False)
         for split in (dataset, *others):
             if split.dataset_type != "train" and decoding.anchor_words:
                 _check_named(decoding.anchor_words, split)

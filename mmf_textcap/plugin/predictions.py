@@ -1,6 +1,7 @@
 """Writes a split's captions as files, checks them, and sums them up for the log."""
 
 import csv
+import glob
 import json
 import logging
 import time
@@ -28,9 +29,11 @@ def write_predictions(
     default = ckpt_name_from_core_args(config) + foldername_from_config_override(config)
     folder = Path(config.env.report_dir or Path(config.env.save_dir, default, "reports"))
     parts = [dataset.dataset_name, config.training.experiment_name, "oracle" * model.is_oracle]
-    parts += [dataset.dataset_type, time.strftime("%Y-%m-%dT%H:%M:%S")]
+    parts += [dataset.dataset_type, time.strftime("%Y-%m-%dT%H-%M-%S")]
     path = folder.expanduser().absolute() / f"{'_'.join(map(str, filter(None, parts)))}.json"
-    while path.exists():  # of a command that ended in the same second
+    while any(
+        path.parent.glob(f"{glob.escape(path.stem)}*")
+    ):  # of a command that ended in the same second
         path = path.with_stem(f"{path.stem}_again")
 
     entries = [dataset.evalai_entry(n, image[0]) for n, image in enumerate(captions)]

@@ -14,11 +14,11 @@ from mmf_textcap.data.download.missing import ensure_files
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import locate, read_lines
 from mmf_textcap.hub import from_hub
-from mmf_textcap.networks.embeddings import MAX_STEPS
 from mmf_textcap.plugin.settings import known_downloads, mmf_cache, own_cache, positive
 from mmf_textcap.text import targets, vocabulary
 from mmf_textcap.text.fasttext import FastTextVectors
 from mmf_textcap.text.glove import GloVeVectors
+from mmf_textcap.text.style import MAX_STEPS, Style
 from mmf_textcap.text.word_features import WordVectors, phocs
 
 Params = Mapping[str, Any]
@@ -29,7 +29,7 @@ _OWN_PARAMETERS = (
 # MMF passes data_dir, and YAML that swaps in one of ours keeps the parameters of the one replaced.
 _MMF_PARAMETERS = (
     "context_preprocessor data_dir download_initially mask_probability num_answers preprocessor "
-    "tokenizer_config vocab"
+    "style tokenizer_config vocab"
 )
 
 
@@ -172,9 +172,11 @@ class CopyCaptionProcessor(TextcapProcessor):
         return {"vocabulary": locate(params["vocab_file"], params.get("data_dir", ""))}
 
     def load(self, params: Params, files: dict[str, Path]) -> None:
-        self.vocabulary = vocabulary.Vocabulary.read(files["vocabulary"])
-        self.max_copy_steps = positive(params, "max_copy_steps", 30, most=MAX_STEPS)
-        self.whole_tokens = bool(params.get("whole_tokens"))
+        style = params.get("style") or Style()
+        self.vocabulary = vocabulary.Vocabulary.read(files["vocabulary"], style)
+        given = {key: value for key, value in params.items() if value is not None}
+        self.max_copy_steps = positive(given, "max_copy_steps", style.steps, most=MAX_STEPS)
+        self.whole_tokens = bool(given.get("whole_tokens", not self.vocabulary.is_m4c))
         self.answer_vocab = VocabDict.__new__(VocabDict)  # MMF's view of the same words
         self.answer_vocab.word_list = self.vocabulary.words
         self.answer_vocab._build()

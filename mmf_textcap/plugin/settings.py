@@ -10,6 +10,7 @@ from mmf.utils.configuration import get_global_config
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from mmf_textcap.checkpoints.description import description_of, read_weights
 from mmf_textcap.data.download.missing import Download
 from mmf_textcap.errors import InputError
 from mmf_textcap.resources import shipped
@@ -50,6 +51,12 @@ def starts_afresh() -> bool:
     """Whether this run needs pretrained parts, because no checkpoint will replace them."""
     config = get_global_config()
     return "train" in config.run_type and not config.checkpoint.resume_file
+
+
+def starting_weights() -> Mapping[str, Any] | None:
+    """The description of the weights that the run loads."""
+    path = get_global_config("checkpoint.resume_file")
+    return path and description_of(read_weights(Path(path)), path)
 
 
 def mmf_cache() -> Path:

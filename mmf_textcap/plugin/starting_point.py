@@ -9,10 +9,11 @@ from mmf.common.registry import registry
 from omegaconf import DictConfig, OmegaConf
 
 from mmf_textcap.checkpoints.description import (
-    DESCRIPTION_KEY,
     check_model,
+    description_of,
     read_checkpoint,
     read_weights,
+    vocabulary_of,
     weights_file,
 )
 from mmf_textcap.data.formats.dataset_folder import VOCABULARY
@@ -21,6 +22,7 @@ from mmf_textcap.files import cached_folder, locate
 from mmf_textcap.plugin.settings import own_cache
 from mmf_textcap.text.vocabulary import Vocabulary
 from mmf_textcap.training.run_folder import RunFolder
+from mmf_textcap.training.run_record import check_nothing_replaced
 
 logger = logging.getLogger(__name__)
 
@@ -57,18 +59,14 @@ def choose_checkpoint(config: DictConfig, overrides: Mapping[str, str]) -> None:
     # Weights bring their vocabulary, so that they work on other prepared data.
     key = f"dataset_config.{config.datasets}.processors.answer_processor.params.vocab_file"
     if key not in overrides:
-        words = weights[DESCRIPTION_KEY]["vocabulary"]
+        vocabulary = vocabulary_of(description_of(weights, str(path)))
         if trains and not continued:
-            words = list(
-                dict.fromkeys(words + _words_of_data(config, OmegaConf.select(config, key)))
-            )
-        OmegaConf.update(config, key, str(_as_file(words)))
-
-
-def _words_of_data(config: DictConfig, vocab_file: str) -> list[str]:
-    builder = registry.get_builder_class(config.datasets)()
-    path = locate(vocab_file, builder.data_dir(config.dataset_config[config.datasets]))
-    return Vocabulary.read(path).words if path.is_file() else []
+            builder = registry.get_builder_class(config.datasets)()
+            data = config.dataset_config[config.datasets]
+            file = locate(OmegaConf.select(config, key), builder.data_dir(data))
+            if file.is_file():
+                vocabulary = vocabulary.extended(Vocabulary.read(file).words, builder.style(data))
+        OmegaConf.update(config, key, str(_as_file(vocabulary.words)))
 
 
 def is_run_record(path: Path) -> bool:
@@ -83,7 +81,7 @@ def _named_file(config: DictConfig) -> Path | None:
 def _run_to_continue(config: DictConfig) -> Path | None:
     folder, named = RunFolder(Path(config.env.save_dir)), _named_file(config)
     if not folder.has_weights():
-        folder.check_no_other_config()
+        check_nothing_replaced(folder.path)
         if config.checkpoint.resume:  # as a cluster's job script passes it from the first start
             logger.warning("%s holds no run to resume, so a new one starts.", folder.path)
         return None

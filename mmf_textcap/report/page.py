@@ -10,7 +10,8 @@ from pathlib import Path
 from PIL import Image
 
 from mmf_textcap.captioner import Captioned
-from mmf_textcap.files import new_file
+from mmf_textcap.errors import InputError
+from mmf_textcap.files import scratch_beside
 from mmf_textcap.structures import Caption, OcrToken
 
 _PICTURE_SIDE = 1000
@@ -31,21 +32,38 @@ box with the caption's number, and the rest of its graph has dashed boxes of the
 
 @contextmanager
 def report(path: Path) -> Iterator[Callable[[Captioned | str], None]]:
-    """Yields a function that adds a photo, or the message of one that failed."""
-    with new_file(path) as scratch, scratch.open("w", encoding="utf-8", errors="replace") as page:
-        page.write(_HEAD.format(style=Path(__file__).with_name("style.css").read_text()))
-        count = 0
+    """Yields a function that adds a photo, or the message of one that failed.
 
-        def add(result: Captioned | str) -> None:
-            nonlocal count
-            count += 1
-            if isinstance(result, str):
-                page.write(f'<p class="failure">{escape(result)}</p>\n')
-            else:
-                page.write(_section(f"p{count}", result))
+    It replaces only a page of ours, and only if a photo was captioned.
+    """
+    _check_replaceable(path)
+    photos = 0
+    with scratch_beside(path) as scratch:
+        with (whole := scratch / path.name).open("w", encoding="utf-8", errors="replace") as page:
+            page.write(_HEAD.format(style=Path(__file__).with_name("style.css").read_text()))
 
-        yield add
-        page.write("</main>\n</html>\n")
+            def add(result: Captioned | str) -> None:
+                nonlocal photos
+                if isinstance(result, str):
+                    page.write(f'<p class="failure">{escape(result)}</p>\n')
+                else:
+                    photos += 1
+                    page.write(_section(f"p{photos}", result))
+
+            yield add
+            page.write("</main>\n</html>\n")
+        if photos:
+            whole.replace(path)
+
+
+def _check_replaceable(path: Path) -> None:
+    opening = _HEAD.partition("{style}")[0]
+    if path.exists():
+        with path.open(encoding="utf-8", errors="replace") as page:
+            if page.read(len(opening)) != opening:
+                raise InputError(
+                    f"--html would replace {path}, which is no page of captions. Give another name."
+                )
 
 
 def _section(key: str, result: Captioned) -> str:

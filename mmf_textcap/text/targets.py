@@ -9,8 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from mmf_textcap.structures import Targets
-from mmf_textcap.text.tokens import split_around, split_caption
-from mmf_textcap.text.vocabulary import END, PAD, SPECIALS, START, UNKNOWN, Vocabulary
+from mmf_textcap.text.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 
 Seed = Sequence[int]
 
@@ -21,13 +20,12 @@ class Lesson:
 
     captions: Sequence[str]
     references: Sequence[str]  # all captions of the image
-    ocr_words: Sequence[str]  # normalised
+    ocr_words: Sequence[str]  # as the vocabulary's keys
     whole_tokens: bool = False
 
-    def split(self, caption: str) -> list[str]:
-        if not self.whole_tokens:
-            return split_caption(caption)
-        return split_around(caption, [word for word in self.ocr_words if word not in SPECIALS])
+    def split(self, caption: str, vocabulary: Vocabulary) -> list[str]:
+        words = vocabulary.split(caption, self.ocr_words, self.whole_tokens)
+        return list(map(vocabulary.key, words))
 
 
 @dataclass(frozen=True)
@@ -49,12 +47,12 @@ def make_targets(
     """With a seed for each lesson, its draws do not depend on its batch or its process."""
     image = [number for number, lesson in enumerate(lessons) for _ in lesson.captions]
     captions = [
-        [*lesson.split(caption), "</s>"][:max_steps]
+        [*lesson.split(caption, vocabulary), "</s>"][:max_steps]
         for lesson in lessons
         for caption in lesson.captions
     ]
     size, steps = len(captions), max(map(len, captions))
-    mentions = find_mentions(lessons)[image]
+    mentions = find_mentions(lessons, vocabulary)[image]
 
     word_ids = np.full((size, steps), PAD)
     word_slots = np.zeros((size, steps, mentions.size(2)), bool)
@@ -86,14 +84,14 @@ def _draws(lessons: Sequence[Lesson], seeds: Sequence[Seed], count: int) -> Tens
     return torch.from_numpy(np.hstack(columns).T)
 
 
-def find_mentions(lessons: Sequence[Lesson]) -> Tensor:
+def find_mentions(lessons: Sequence[Lesson], vocabulary: Vocabulary) -> Tensor:
     """(B, C, M) bool: the OCR tokens that are a word of each reference."""
     slots = max(1, *(len(lesson.ocr_words) for lesson in lessons))
     references = max(1, *(len(lesson.references) for lesson in lessons))
     mentions = np.zeros((len(lessons), references, slots), bool)
     for row, lesson in enumerate(lessons):
         for column, reference in enumerate(lesson.references):
-            written = set(lesson.split(reference))
+            written = set(lesson.split(reference, vocabulary))
             mentions[row, column, : len(lesson.ocr_words)] = [
                 token in written for token in lesson.ocr_words
             ]

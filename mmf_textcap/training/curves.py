@@ -1,37 +1,12 @@
-"""What a run folder says about itself, and its curves: `metrics.jsonl` and TensorBoard's."""
+"""A run's curves: `metrics.jsonl` and TensorBoard's."""
 
 import json
 import math
-import platform
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-from mmf_textcap import __version__
 from mmf_textcap.files import new_file
-from mmf_textcap.text.vocabulary import Vocabulary
 from mmf_textcap.training.progress import Progress
-
-RUN_FORMAT_VERSION = 1
-
-
-def describe_run(folder: Path, weights: Mapping[str, Any], config: str, mmf_version: str) -> None:
-    """Write `config.yaml`, `vocabulary.txt` and `run.json`, from the `weights`' description."""
-    versions = {"mmf_textcap": __version__, "mmf": mmf_version, "python": platform.python_version()}
-    summary = {
-        "format_version": RUN_FORMAT_VERSION,
-        "checkpoint_format_version": weights["format_version"],
-        "model": weights["model"],
-        "extractor": weights["inputs"]["extractor"],
-        "word_vectors": weights["inputs"]["word_vectors"] or None,
-        "versions": versions | {name: version(name) for name in ("torch", "transformers", "numpy")},
-    }
-    for name, text in {"config.yaml": config, "run.json": json.dumps(summary, indent=2)}.items():
-        with new_file(folder / name) as scratch:
-            scratch.write_text(text, encoding="utf-8")
-    with new_file(folder / "vocabulary.txt") as scratch:
-        Vocabulary(weights["vocabulary"]).write(scratch)
 
 
 class Curves:

@@ -15,6 +15,7 @@ class Progress:
     best_update: int = 0  # 0 before the first validation
     best_iteration: int = 0
     best_metric_value: float = 0.0
+    validated_on: str = ""  # a fingerprint of the data and settings behind that value
 
     @classmethod
     def of(cls, checkpoint: Mapping[str, Any]) -> Self:
@@ -34,4 +35,4 @@ class Progress:
 
     def take_best_from(self, other: Self) -> None:
         self.best_update, self.best_iteration = other.best_update, other.best_iteration
-        self.best_metric_value = other.best_metric_value
+        self.best_metric_value, self.validated_on = other.best_metric_value, other.validated_on

@@ -13,8 +13,9 @@ from typing import Any
 import torch
 import yaml
 
+from mmf_textcap.checkpoints.description import read_checkpoint
 from mmf_textcap.errors import InputError
-from mmf_textcap.files import new_file
+from mmf_textcap.files import clear_leftovers, new_file
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,6 @@ class RunFolder:
         except (OSError, yaml.YAMLError, KeyError, TypeError):
             return None
 
-    def check_no_other_config(self) -> None:
-        config = self.path / "config.yaml"
-        if config.exists() and not (self.path / "train.log").exists():
-            raise InputError(f"The run would replace {config}. Set env.save_dir to a new folder.")
-
     def latest(self) -> Path:
         """`current.ckpt`, or what a run that was killed in its first save left instead."""
         choices = [self.current, *reversed(self.numbered().values()), self.best]
@@ -79,6 +75,10 @@ class RunFolder:
             so_far = [path for number, path in self.numbered().items() if number <= update]
             for path in so_far[: max(0, len(so_far) - max_to_keep)]:
                 path.unlink()
+
+    def update_best(self, changes: Mapping[str, Any]) -> None:
+        with self._writing(self.best) as whole:
+            torch.save({**read_checkpoint(self.best, mmap=False), **changes}, whole)
 
     def save_final(self, model: str, weights: Mapping[str, Any]) -> None:
         with self._writing(self.path / f"{model}_final.pth") as whole:
@@ -102,8 +102,8 @@ class RunFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         with (self.path / ".lock").open("a") as lock:
             self._lock(lock.fileno())
-            for leftover in [*self.path.glob(".*.*.tmp"), *self.path.glob("models/.*.*.tmp")]:
-                shutil.rmtree(leftover, ignore_errors=True)
+            for folder in (self.path, self.path / "models"):
+                clear_leftovers(folder)
             yield
 
     def _lock(self, descriptor: int) -> None:

@@ -16,8 +16,6 @@ def unpack(archive: Path, folder: Path, wanted: Sequence[str]) -> None:
 
     What is there already stays. Links, and names that lead outside the folder, are never written.
     """
-    for leftover in archive.parent.glob(f".{archive.name}.*.tmp"):  # of a killed run
-        shutil.rmtree(leftover)
     with scratch_beside(archive) as scratch:
         try:
             for name, content in _files(archive):

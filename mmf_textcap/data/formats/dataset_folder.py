@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,11 +16,18 @@ from mmf_textcap.data.stores.packed import PackedStore
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import new_folder, read_json
 from mmf_textcap.structures import CLASS_NAMES, Scene
+from mmf_textcap.text.style import Style
 from mmf_textcap.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "dataset.json"
 VOCABULARY = "vocabulary.txt"
+
+
+class Manifest(NamedTuple):
+    extractor: str
+    fields: OptionalFields
+    style: Style
 
 
 def write_prepared(
@@ -34,6 +42,7 @@ def write_prepared(
         "format_version": FORMAT_VERSION,
         "extractor": extractor,
         "fields": asdict(optional_fields(splits)),
+        "style": asdict(vocabulary.style),
         "images": {name: len(records) for name, records in splits.items()},
     }
     with new_folder(root) as folder:
@@ -70,8 +79,8 @@ def _objects(scene: Scene) -> int:
     return 0 if scene.object_boxes is None else len(scene.object_boxes)
 
 
-def read_manifest(root: Path, splits: Iterable[str]) -> tuple[str, OptionalFields]:
-    """The folder's extractor and optional fields, provided that it has these splits."""
+def read_manifest(root: Path, splits: Iterable[str] = ()) -> Manifest:
+    """Provided that the folder has these splits."""
     if not (root / MANIFEST).is_file():
         raise InputError(f"{root} has no {MANIFEST}. Give the --out folder of `textcap prepare`.")
     manifest = read_json(root / MANIFEST)
@@ -81,13 +90,14 @@ def read_manifest(root: Path, splits: Iterable[str]) -> tuple[str, OptionalField
         for name in splits:
             if name not in manifest["images"]:
                 raise InputError(f"{root} has no {name} split. Prepare it with --{name} FILE.")
-        return manifest["extractor"], OptionalFields(**manifest["fields"])
+        style = Style(**manifest.get("style", {}))  # version 1 was split as M4C splits
+        return Manifest(manifest["extractor"], OptionalFields(**manifest["fields"]), style)
     except (KeyError, TypeError):
         raise InputError(f"{root / MANIFEST} is damaged. Prepare the data again.") from None
 
 
 def read_prepared(root: Path, name: str) -> Split:
-    extractor, fields = read_manifest(root, [name])
+    extractor, fields, _ = read_manifest(root, [name])
     annotations = root / f"{name}.json"
     records = read_annotations(annotations)
     stores = None

@@ -56,7 +56,9 @@ class Extraction:
     def __init__(self, reader: SceneReader, out: Path) -> None:
         assert reader.extractor
         self.reader, self.extractor = reader, reader.extractor.name
-        self.folder = Path(os.path.realpath(out)).with_name(f".{out.resolve().name}.partial")
+        self.folder = Path(os.path.realpath(out)).with_name(
+            f".{out.resolve().name}.mmf_textcap-partial"
+        )
 
     def run(self, jobs: Sequence[Job]) -> None:
         """Each process takes its share. A bad photo fails the command, once the others are done."""

@@ -13,6 +13,7 @@ from mmf_textcap.data.records import Record
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import check_new_folder
 from mmf_textcap.structures import CLASS_NAMES, in_pixels
+from mmf_textcap.text.style import MAX_STEPS
 from mmf_textcap.text.vocabulary import SPECIALS, Vocabulary
 
 VALIDATION_SHARE = 0.1
@@ -43,9 +44,9 @@ def prepare(
     optional_fields(
         {f"{files.get(name, files['train'])} ({name})": part for name, part in splits.items()}
     )
-    written = build_vocabulary(splits["train"], min_images, files["train"]).words
+    written = build_vocabulary(splits["train"], min_images, files["train"])
     classes = {word for record in splits["train"] for word in record.scene.class_words}
-    vocabulary = Vocabulary(written + sorted(classes.difference(written)))  # for copy_classes
+    vocabulary = written.extended(sorted(classes))  # for copy_classes
     write_prepared(out, splits, vocabulary, CLASS_NAMES)
     return Prepared(splits, vocabulary, CLASS_NAMES)
 
@@ -69,6 +70,12 @@ def build_vocabulary(records: Sequence[Record], min_images: int, origin: Path) -
         raise InputError(
             f"No word occurs in the captions of {min_images} images of {origin}. "
             "Give more images, or a lower --min-images."
+        )
+    if vocabulary.style.steps > MAX_STEPS:
+        longest = max(records, key=lambda record: max(map(len, record.references)))
+        raise InputError(
+            f"{origin}, image {longest.scene.image_id} has a caption of {MAX_STEPS:,} words and "
+            "signs or more. Shorten it."
         )
     return vocabulary
 

@@ -66,4 +66,6 @@ def _generate(folder: Path, counts: Mapping[str, int], final_place: Path) -> Non
         for split, count in counts.items()
     }
     images = ((record.references, record.scene.ocr) for record in splits["train"])
-    write_prepared(folder, splits, Vocabulary.build(images, min_images=3), thumbnails.NAME)
+    write_prepared(
+        folder, splits, Vocabulary.build(images, min_images=3, as_m4c=True), thumbnails.NAME
+    )

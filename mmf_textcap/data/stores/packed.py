@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mmf_textcap.data.records import Record
+from mmf_textcap.data.split import Regions
 from mmf_textcap.errors import InputError
 
 
@@ -30,5 +31,5 @@ class PackedStore:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments  # a spawned worker maps the file and copies nothing
 
-    def read(self, record: Record) -> np.ndarray:
-        return self._rows[self._spans[record.scene.image_id]]
+    def read(self, record: Record) -> Regions:
+        return Regions(self._rows[self._spans[record.scene.image_id]])

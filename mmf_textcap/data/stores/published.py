@@ -11,6 +11,7 @@ import numpy as np
 
 from mmf_textcap.data.formats.pickles import load_npy, load_pickle
 from mmf_textcap.data.records import Record
+from mmf_textcap.data.split import Regions
 from mmf_textcap.errors import InputError
 
 
@@ -55,24 +56,36 @@ class MmfStore:
             f"{keys[0]}). Check that the annotations and the features are of the same split."
         )
 
-    def read(self, record: Record) -> np.ndarray:
+    def read(self, record: Record) -> Regions:
         key = self.find(record)
         origin = f"{key} in {self.path}"
         if self._is_lmdb:
             with self._lmdb.begin() as transaction:
                 entry = load_pickle(transaction.get(key.encode()), origin)
-            features = entry.get("features") if isinstance(entry, dict) else None
         else:
-            features = load_npy(self.path / f"{key}.npy")
+            info = self.path / f"{key}_info.npy"
+            stored = np.ravel(load_npy(info))[0] if info.is_file() else None
+            entry = stored if isinstance(stored, dict) else {}
+            entry["features"] = load_npy(self.path / f"{key}.npy")
+        features = entry.get("features") if isinstance(entry, dict) else None
         if not (isinstance(features, np.ndarray) and features.ndim == 2):
             raise InputError(f"{origin} is not an array of (regions, features). Extract it again.")
-        return features
+        return Regions(features, _own_boxes(entry, origin))
 
     def _has(self, key: str) -> bool:
         if not self._is_lmdb:
             return (self.path / f"{key}.npy").is_file()
         with self._lmdb.begin() as transaction:
             return bool(transaction.cursor().set_key(key.encode()))
+
+
+def _own_boxes(entry: dict[str, Any], origin: str) -> np.ndarray | None:
+    pixels, width, height = (entry.get(key) for key in ("bbox", "image_width", "image_height"))
+    if pixels is None or not (width and height):
+        return None
+    if np.shape(pixels) != (len(entry["features"]), 4):
+        raise InputError(f"{origin} lacks a bbox for each row of features. Extract it again.")
+    return np.asarray(pixels, np.float32) / np.array([width, height] * 2, np.float32)
 
 
 def _possible_keys(record: Record) -> Iterator[str]:

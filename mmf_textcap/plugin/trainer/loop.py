@@ -6,6 +6,8 @@ import time
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
+from copy import deepcopy
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,7 @@ from omegaconf import DictConfig, OmegaConf
 from tqdm import tqdm
 
 from mmf_textcap import processes
+from mmf_textcap.checkpoints.description import read_weights
 from mmf_textcap.errors import InputError
 from mmf_textcap.plugin.datasets import CaptionDataset
 from mmf_textcap.plugin.logs import log_scores, progress_bar
@@ -27,10 +30,11 @@ from mmf_textcap.plugin.predictions import samples
 from mmf_textcap.plugin.trainer import evaluation, state
 from mmf_textcap.plugin.trainer.batches import loading
 from mmf_textcap.plugin.trainer.updates import Updater
-from mmf_textcap.training.curves import Curves, describe_run
+from mmf_textcap.training.curves import Curves
 from mmf_textcap.training.order import Order, Update
 from mmf_textcap.training.progress import Progress
 from mmf_textcap.training.run_folder import RunFolder
+from mmf_textcap.training.run_record import describe_run
 from mmf_textcap.training.signals import StopRequest, stop_requests
 
 logger = logging.getLogger(__name__)
@@ -55,6 +59,7 @@ class Loop:
         self.order = Order(*sizes, training.seed, processes.rank(), processes.count(), piece)
         epochs = training.max_epochs
         self.max_updates = epochs * self.order.updates_per_epoch if epochs else training.max_updates
+        self.validation = splits["val"].split.fingerprint(), len(splits["val"])
         self.progress = self._starting_point()
         self.saved = self.progress.num_updates
         self.curves: Curves | None = None
@@ -72,6 +77,7 @@ class Loop:
             loaded = stack.enter_context(loading(self.splits["train"], keys, self.training))
             bar = stack.enter_context(progress_bar(progress.num_updates, self.max_updates))
             stack.enter_context(torch.autograd.set_detect_anomaly(self.training.detect_anomaly))
+            self._renew_best()
             self.started = time.perf_counter(), progress.num_updates
             for update in self.order.updates(*start):
                 self._validate_save_or_stop(stop)
@@ -104,12 +110,46 @@ class Loop:
         settings = OmegaConf.to_yaml(OmegaConf.merge(self.config, origin))
         model: Any = self.updater.model
         if processes.is_main():
-            describe_run(self.folder.path, model.description, settings, mmf.__version__)
+            describe_run(
+                self.folder.path,
+                model.description,
+                settings,
+                mmf.__version__,
+                dict(zip(("data", "images"), self.validation, strict=True)),
+            )
         self.is_described = True
 
     def _open_curves(self) -> Curves:
         board = Path(self.config.env.tensorboard_logdir or self.folder.path / "tensorboard")
         return Curves(self.folder.path, self.progress, board if self.training.tensorboard else None)
+
+    def _renew_best(self) -> None:
+        """Scores compare only on the same data and settings, so on others the best is rescored."""
+        progress, model, early = self.progress, self.updater.model, self.training.early_stop
+        own, batcher = self.config.model_config[self.config.model], self.splits["val"].batcher
+        basis = self.validation, batcher.limits, own.decoding, early.minimize and own.losses
+        then, progress.validated_on = (
+            progress.validated_on,
+            sha256(ascii(basis).encode()).hexdigest()[:16],
+        )
+        if not progress.best_update or then == progress.validated_on:
+            return
+        latest = deepcopy(model.state_dict())
+        model.load_state_dict(read_weights(self.folder.best))
+        report = evaluation.evaluate(model, self.splits["val"], self.training)
+        value = evaluation.scores(report, self.metrics)[early.criteria.rpartition("/")[2]]
+        model.load_state_dict(latest)
+        logger.warning(
+            "best.ckpt was validated on other data or settings. It now scores %.4g.", value
+        )
+        progress.best_metric_value = value
+        if progress.best_update != progress.num_updates:
+            self._validate(StopRequest())
+        if processes.is_main() and progress.best_metric_value == value:
+            self.folder.update_best(
+                {"best_metric_value": value, "validated_on": progress.validated_on}
+            )
+        self._describe(self.folder.started_from())
 
     def _is_finished(self) -> bool:
         progress, early = self.progress, self.training.early_stop

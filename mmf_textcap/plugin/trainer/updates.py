@@ -65,7 +65,9 @@ class Updater:
         self.scaler = torch.GradScaler(device.type, enabled=training.fp16)
         self.losses: Any = _Losses(model)
         if processes.count() > 1:  # an ablation, or a batch without text, leaves weights unused
-            self.losses = DistributedDataParallel(self.losses, find_unused_parameters=True)
+            finds = training.find_unused_parameters is not False
+            self.losses = DistributedDataParallel(self.losses, find_unused_parameters=finds)
+        self.needs_all = processes.count() > 1 and training.find_unused_parameters is False
 
     def __call__(
         self, batches: Sequence[Any], are_real: Sequence[bool], number: int
@@ -76,6 +78,12 @@ class Updater:
         if not (total := losses.sum()).isfinite():
             raise InputError(f"The loss is {total.item()} at update {number}. {_REMEDY}")
 
+        if self.needs_all and any(
+            p.requires_grad and p.grad is None for p in self.model.parameters()
+        ):
+            raise InputError(
+                "Some weights are unused. Remove training.find_unused_parameters=false."
+            )
         self.scaler.unscale_(self.optimizer)
         learning = [p for p in self.model.parameters() if p.grad is not None]
         norm = nn.utils.get_total_norm([p.grad for p in learning if p.grad is not None])

@@ -5,6 +5,9 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
+import regex
+
+_SIGNS = regex.compile(r"\W+")  # unlike `re`, it counts vowel signs as part of a word
 _SEPARATORS = re.compile(r"(\W+)")
 # Each match is a space that splitting added; `join_words` removes it.
 _SPLIT_SPACES = re.compile(
@@ -32,7 +35,7 @@ def spelling_one_of(words: Iterable[str]) -> Callable[[str], bool]:
     """A test of an OCR token: is it one of `words`, or a word of one, but for case and signs?"""
 
     def bare(text: str) -> str:
-        return _SEPARATORS.sub("", normalise_ocr(text)) or text
+        return _SIGNS.sub("", normalise_ocr(text)) or text
 
     wanted = {bare(part) for word in words for part in (word, *word.split())}
     return lambda token: bare(token) in wanted
