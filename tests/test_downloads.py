@@ -1,5 +1,6 @@
 import hashlib
 import random
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -106,3 +107,49 @@ def test_only_the_named_parts_of_an_archive_are_unpacked_and_own_files_stay(mirr
     assert not Path("data/store/link").is_symlink()
     with pytest.raises(InputError, match=r"does not hold .*absent"):
         ensure_files([Path("data/absent")], [archive])
+
+
+@pytest.fixture
+def archive(mirror):
+    """An entry that the server has too, and its bytes."""
+    Path("content").write_bytes(BODY)
+    body = mirror.files["/a/all.tar.gz"] = tar({"file.bin": "content"})
+    url, sha256 = "https://host.invalid/a/all.tar.gz", hashlib.sha256(body).hexdigest()
+    Path("data").mkdir()
+    return replace(FILE, url=url, sha256=sha256, unpacked_ratio=1), body
+
+
+@pytest.mark.parametrize("is_link", [False, True])
+def test_an_archive_put_where_the_message_says_is_used_offline_and_kept(
+    mirror, archive, monkeypatch, is_link
+):
+    entry, body = archive
+    mirror.files.clear()
+    with pytest.raises(InputError, match="verified, unpacked and kept") as refusal:
+        ensure_files([TARGET], [entry])
+    own = Path(re.search(r"your copy at (.*):", str(refusal.value))[1])
+    if is_link:
+        own.symlink_to(Path("elsewhere").absolute())
+    own.write_bytes(body)
+    monkeypatch.delattr(transfer.requests, "get")
+    # There is room to unpack it, but not to hold it a second time.
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=len(body)))
+    with pytest.raises(InputError, match=r"all\.tar\.gz \(found"):
+        ensure_files([TARGET, Path("typo.txt")], [entry])
+    ensure_files([TARGET], [entry])
+    assert (TARGET.read_bytes(), own.read_bytes()) == (BODY, body)
+
+
+@pytest.mark.parametrize("length", [0, 1000])
+def test_a_cut_archive_is_kept_and_stops_every_download(mirror, archive, length):
+    entry, body = archive
+    (own := Path("data/all.tar.gz")).write_bytes(body[:length])
+    needed = [Path("first/file.bin"), TARGET], [replace(FILE, folder=Path("first")), entry]
+    with pytest.raises(InputError, match=r"all\.tar\.gz is cut short.*move it away"):
+        ensure_files(*needed)
+    assert own.read_bytes() == body[:length]
+    assert not mirror.ranges and not TARGET.exists()
+    own.rename("away")
+    ensure_files(*needed)
+    assert TARGET.read_bytes() == BODY
+    assert not own.exists() and not entry.part.exists()

@@ -18,6 +18,7 @@ from mmf_textcap.data.download.transfer import (
     Remote,
     UnreachableError,
     fetch,
+    mismatch,
     remote_size,
     size_on_disk,
 )
@@ -44,8 +45,17 @@ class Download:
         return Remote(self.url or "", self.sha256, self.magic)
 
     @property
+    def file(self) -> Path:
+        """Where a user may put it. An archive of this name is never ours: we unpack `part`."""
+        return self.folder / self.remote.url.rsplit("/", 1)[-1]
+
+    @property
+    def is_supplied(self) -> bool:
+        return bool(self.unpacked_ratio) and self.file.is_file()
+
+    @property
     def part(self) -> Path:
-        return self.folder / f"{self.remote.url.rsplit('/', 1)[-1]}.part"
+        return Path(f"{self.file}.part")
 
     @property
     def targets(self) -> list[Path]:
@@ -66,14 +76,21 @@ def ensure_files(needed: Sequence[Path], known: Sequence[Download]) -> None:
         raise InputError(_missing_message(sources, answers))
 
     _check_disk(downloads, sizes)
-    logger.info("Downloading %s in all:", _size(sum(sizes.values())))
-    for d in downloads:
+    supplied = [d for d in downloads if d.is_supplied]
+    for download in supplied:
+        _verify(download)
+    if fetched := [d for d in downloads if d not in supplied]:
+        logger.info("Downloading %s in all:", _size(sum(sizes[d.remote] for d in fetched)))
+    for d in fetched:
         logger.info("  %s from %s into %s", _size(sizes[d.remote]), d.remote.address, d.folder)
     for download in downloads:
-        _install(download, sizes[download.remote], missing)
+        _install(download, sizes[download.remote], missing, download in supplied)
 
 
 def _probe(download: Download) -> int | str:
+    """The size in bytes, or why it cannot be had."""
+    if download.is_supplied:
+        return size_on_disk(download.file)
     try:
         return remote_size(download.remote)
     except UnreachableError as reason:
@@ -87,11 +104,12 @@ def _missing_message(sources: dict[Path, Download | None], answers: dict[Remote,
             origin = "No download is known for these; check their paths"
         elif not source.url:
             origin = f"By hand, from {source.by_hand}"
+        elif source.is_supplied:
+            origin = f"From {source.file} (found, will be verified and unpacked)"
         else:
             answer = answers[source.remote]
             state = f"{_size(answer)}, will be fetched" if isinstance(answer, int) else answer
-            action = "unpacked into" if source.unpacked_ratio else "saved in"
-            origin = f"From {source.remote.address} ({state}), {action} {source.folder}"
+            origin = f"From {source.remote.address} ({state}), or your copy at {source.file}"
         groups.setdefault(origin, []).append(path)
     listing = "".join(
         f"\n  {origin}:" + "".join(f"\n    {path}" for path in paths)
@@ -99,19 +117,21 @@ def _missing_message(sources: dict[Path, Download | None], answers: dict[Remote,
     )
     return (
         f"These files are missing, and not all can be downloaded.{listing}\n"
-        f"Put them in place, or set {MIRROR_VARIABLE} to a server that has them.\n"
+        "Put them in place, or save each download as the copy named above: an archive is then "
+        f"verified, unpacked and kept. Or set {MIRROR_VARIABLE} to a server that has them.\n"
         f"To try the models with no download: {DEMO_COMMAND}"
     )
 
 
 def _check_disk(downloads: Sequence[Download], sizes: dict[Remote, int]) -> None:
-    """Archives are deleted one by one, so each disk needs room for its peak."""
+    """Fetched archives are deleted one by one, so each disk needs room for its peak."""
     kept: Counter[int] = Counter()
     for download in downloads:
         download.folder.mkdir(parents=True, exist_ok=True)
         disk, size = download.folder.stat().st_dev, sizes[download.remote]
         unpacked = int(size * download.unpacked_ratio)
-        peak = kept[disk] + size - size_on_disk(download.part) + unpacked
+        to_fetch = 0 if download.is_supplied else size - size_on_disk(download.part)
+        peak = kept[disk] + to_fetch + unpacked
         if peak > (free := shutil.disk_usage(download.folder).free):
             raise InputError(
                 f"The downloads need about {_size(peak)} on the disk of {download.folder}, which "
@@ -120,24 +140,36 @@ def _check_disk(downloads: Sequence[Download], sizes: dict[Remote, int]) -> None
         kept[disk] += unpacked or size
 
 
-def _install(download: Download, size: int, missing: Sequence[Path]) -> None:
+def _verify(download: Download) -> None:
+    logger.info("Verifying %s", download.file)
+    if problem := mismatch(download.remote, download.file):
+        raise InputError(
+            f"{download.file} is cut short or is another file: {problem}. Replace it with a whole "
+            f"copy of {download.remote.address}, or move it away to have that downloaded."
+        )
+
+
+def _install(download: Download, size: int, missing: Sequence[Path], is_supplied: bool) -> None:
     part = download.part
+    archive = download.file if is_supplied else part
     wanted = [path for path in download.targets if path in missing]
     with FileLock(f"{part}.lock"):
         if all(path.exists() for path in wanted):
             return  # another process was quicker
-        fetch(download.remote, size, part)
+        if not is_supplied:
+            fetch(download.remote, size, part)
         if not download.unpacked_ratio:
             part.replace(download.targets[0])
             return
-        logger.info("Unpacking %s", part.stem)
-        unpack(part, download.folder, download.provides)
+        logger.info("Unpacking %s", download.file.name)
+        unpack(archive, download.folder, download.provides)
         if absent := [path for path in wanted if not path.exists()]:
             raise InputError(
                 f"{download.remote.address} does not hold {absent[0]}. The archive is kept as "
-                f"{part}; unpack it by hand and set the path in the configuration."
+                f"{archive}; unpack it by hand and set the path in the configuration."
             )
-        part.unlink()
+        if not is_supplied:
+            part.unlink()
 
 
 def _plain(path: Path) -> Path:

@@ -70,7 +70,9 @@ def fetch(remote: Remote, size: int, part: Path) -> None:
                     f"The download of {remote.address} stopped at {furthest:,} of {size:,} bytes "
                     f"({problem}). Run the command again to resume it."
                 )
-    if problem := _mismatch(remote, size, part):
+    found = size_on_disk(part)
+    problem = f"it has {found:,} bytes, not {size:,}" if found != size else mismatch(remote, part)
+    if problem:
         part.unlink()
         raise InputError(
             f"{remote.address} is not the expected file: {problem}. It was discarded. "
@@ -97,10 +99,9 @@ def _continue(remote: Remote, part: Path, bar: tqdm) -> str:
     return "the server sent no more"
 
 
-def _mismatch(remote: Remote, size: int, part: Path) -> str:
-    if size_on_disk(part) != size:
-        return f"it has {size_on_disk(part):,} bytes, not {size:,}"
-    with part.open("rb") as file:
+def mismatch(remote: Remote, path: Path) -> str:
+    """How the file differs from the published one, if it does."""
+    with path.open("rb") as file:
         if remote.magic and file.read(len(remote.magic) // 2).hex() != remote.magic:
             return f"it does not begin with the bytes {remote.magic}"
         file.seek(0)
