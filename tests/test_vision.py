@@ -1,5 +1,6 @@
 """Opening photos, reading their words, and their features."""
 
+import re
 import struct
 import zlib
 from pathlib import Path
@@ -7,13 +8,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import timm
 import torch
+import transformers
 from PIL import Image, ImageDraw, ImageFont
 
 from mmf_textcap.data.scenes.generate import generate_scene
 from mmf_textcap.errors import InputError
 from mmf_textcap.vision import pretrained
-from mmf_textcap.vision.extractors import new_extractor
+from mmf_textcap.vision.extractors import new_extractor, reads_photos, stored_extractor
 from mmf_textcap.vision.ocr import OcrEngine
 from mmf_textcap.vision.photos import open_photo, photos_in
 from mmf_textcap.vision.words import Line, best_words
@@ -150,3 +153,113 @@ def test_each_model_sees_a_photo_once_and_a_box_gets_its_own_features(data, back
     assert features[-3] @ features[-1] > 0.9 > features[-3] @ features[-2]
     if detector:  # the portrait's sitter
         assert any(box[0] < 0.3 and 0.02 < box[1] < 0.3 and box[3] > 0.9 for box in boxes)
+
+
+TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 8}
+TINY_TIMM = {"embed_dim": 16, "depth": 1, "num_heads": 2}
+SWIN = {"embed_dim": 4, "depths": [1] * 4, "num_heads": [1] * 4}
+STAGES = {"hidden_sizes": [4, 4, 4, 8], "depths": [1] * 4}
+# The model, its settings, and the layout that it needs.
+BACKBONES = [
+    ("timm/vit_small_patch16_dinov3", TINY_TIMM, "2/16"),  # five tokens first
+    ("timm/vit_tiny_patch16_224", TINY_TIMM | {"img_size": [96, 128]}, "2/fixed"),
+    ("timm/deit_tiny_distilled_patch16_224", TINY_TIMM, "2/fixed"),
+    ("timm/swin_tiny_patch4_window7_224", SWIN, "2/fixed"),
+    ("timm/mambaout_femto", {"dims": [4, 4, 4, 8], "depths": [1] * 4}, "2/32"),  # channels last
+    ("timm/vit_small_patch32_224", TINY_TIMM | {"dynamic_img_size": True}, "1"),
+    ("timm/convnext_atto", {"dims": [4, 4, 4, 8], "depths": [1] * 4}, "1"),
+    ("swin", SWIN, "2/fixed"),  # merges its patches
+    ("yolos", TINY, "2/16"),  # 100 tokens last
+    ("siglip_vision_model", TINY, "2/16"),
+    ("vit", TINY, "1"),
+    ("deit", TINY, "1"),
+    ("dinov2_with_registers", TINY, "1"),
+    ("dinov3_convnext", STAGES, "1"),
+    ("convnext", STAGES, "1"),
+]
+NOISE = Image.fromarray(np.random.default_rng(1).integers(0, 256, (300, 400, 3), np.uint8))
+
+
+def saved_backbone(kind, settings):
+    torch.manual_seed(0)
+    if kind.startswith("timm/"):
+        config = transformers.TimmWrapperConfig(architecture=kind[5:], model_args=settings)
+        config.pretrained_cfg = timm.get_pretrained_cfg(kind[5:]).to_dict()
+    else:
+        config = transformers.AutoConfig.for_model(kind, **settings)
+        transformers.ViTImageProcessor().save_pretrained("backbone")
+    transformers.AutoModel.from_config(config).save_pretrained("backbone")
+    return "backbone"
+
+
+def first_features(model, boxes):
+    """What `pooled-1` has always given for NOISE."""
+    config = model.network.config
+    cell = getattr(config, "patch_size", 32)
+    columns, rows = (round(side * (336 / 400 / cell)) for side in NOISE.size)
+    options = {"interpolate_pos_encoding": True} if config.model_type in ("vit", "deit") else {}
+    with torch.inference_mode():
+        found = model.network(model.pixels(NOISE, (columns * cell, rows * cell)), **options)
+    last = found.last_hidden_state[0]
+    grid = last[-rows * columns :].view(rows, columns, -1) if last.dim() == 2 else None
+    grid = last.permute(1, 2, 0) if grid is None else grid
+    return pretrained._pool(grid, torch.tensor(boxes, dtype=torch.float32)).numpy()
+
+
+@pytest.mark.parametrize(("kind", "settings", "layout"), BACKBONES, ids=[b[0] for b in BACKBONES])
+def test_a_boxs_features_come_from_its_own_part_of_the_photo(kind, settings, layout):
+    name = new_extractor(saved_backbone(kind, settings), None, CPU).name
+    assert name.startswith(f"pooled-{layout}:") and reads_photos(name)
+    extractor = stored_extractor(name, CPU)
+    ninths = np.array([[x, y, x + 1, y + 1] for y in range(3) for x in range(3)]) / 3
+    boxes, plain = extractor(NOISE, ninths)
+    for number in (0, 2, 4, 7):
+        painted = NOISE.copy()
+        painted.paste("red", tuple((ninths[number] * (NOISE.size * 2)).astype(int)))
+        change = extractor(painted, ninths)[1] - plain
+        assert np.linalg.norm(change[-9:], axis=1).argmax() == number
+    if layout == "1":
+        assert np.array_equal(plain, first_features(extractor.backbone, np.vstack([boxes, ninths])))
+    else:
+        assert np.isfinite(extractor(NOISE.resize((5, 900)), ninths)[1]).all()
+
+
+def test_stored_features_of_a_misread_backbone_stay_and_never_share_a_name_with_new_ones():
+    new = new_extractor(saved_backbone(*BACKBONES[0][:2]), None, CPU)
+    old = stored_extractor("pooled-1:" + new.name.split(":", 1)[1], CPU)
+    boxes, features = old(NOISE, np.empty((0, 4)))
+    assert np.array_equal(features, first_features(old.backbone, boxes))
+    assert old.name != new.name and not np.allclose(features, new(NOISE, np.empty((0, 4)))[1])
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("vit_mae", TINY),  # keeps a random quarter of its patches
+        ("vit_mae", TINY | {"mask_ratio": 0.0}),  # shuffles them
+        ("timm/pit_ti_224", {"base_dims": [4] * 3, "depth": [1] * 3}),  # gives its class token only
+        ("timm/crossvit_tiny_240", {"embed_dim": [6, 12]}),  # gives two lists of tokens
+    ],
+)
+def test_a_backbone_that_cannot_be_laid_out_is_refused(kind, settings):
+    with pytest.raises(InputError, match=r"backbone gives no feature map .* Use DINOv2"):
+        new_extractor(saved_backbone(kind, settings), None, CPU)
+
+
+def test_the_manuals_program_turns_open_images_upright_whatever_their_exif():
+    page = (Path(__file__).parents[1] / "docs/photos.md").read_text()
+    program = re.search(r"```py\n(.*?)```", page, re.DOTALL)[1]
+    upright, rows = sign("Olga")[0], ["ImageID,Title,Rotation"]
+    Path("train_images").mkdir()
+    cases = [("0.0", 1), ("", 1), ("90.0", 1), ("180.0", 1), ("270.0", 1), ("270.0", 6)]
+    for number, (degrees, orientation) in enumerate(cases):
+        (exif := Image.Exif())[274] = orientation
+        stored = upright.rotate(-float(degrees or 0), expand=True)
+        stored.save(f"train_images/{number}.jpg", exif=exif)
+        rows.append(f"{number},Café,{degrees}")
+    Path("train-images-boxable-with-rotation.csv").write_text("\n".join(rows), encoding="utf-8")
+    exec(program, {})
+    for number in range(len(cases)):
+        assert np.abs(pixels(Path(f"photos/{number}.jpg")) - pixels(upright)).mean() < 1
+    exec(program.replace("ROSETTA = False", "ROSETTA = True"), {})
+    assert {open_photo(Path(f"photos/{n}.jpg")).size for n in (2, 4, 5)} == {(320, 640)}

@@ -1,6 +1,6 @@
 """Feature extractors by name. Data sets and weights store the name, so it says everything.
 
-A pretrained one is `pooled-1:BACKBONE@CHECKSUM`, followed by `+DETECTOR@CHECKSUM` if it has one.
+A pretrained one is `pooled-LAYOUT:BACKBONE@CHECKSUM`, then `+DETECTOR@CHECKSUM` if it has one.
 """
 
 import re
@@ -14,10 +14,10 @@ from PIL import Image
 from mmf_textcap.errors import InputError
 from mmf_textcap.hub import checksum
 from mmf_textcap.vision import thumbnails
-from mmf_textcap.vision.pretrained import Pretrained
+from mmf_textcap.vision.pretrained import Pretrained, find_layout
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
-_PRETRAINED = re.compile(r"pooled-1:(.+?)@([0-9a-f]{16})(?:\+(.+)@([0-9a-f]{16}))?")
+_PRETRAINED = re.compile(r"pooled-(1|2/\d+|2/fixed):(.+?)@([0-9a-f]{16})(?:\+(.+)@([0-9a-f]{16}))?")
 
 
 class Extractor(Protocol):
@@ -36,8 +36,9 @@ def new_extractor(backbone: str | None, detector: str | None, device: torch.devi
         return thumbnails.Thumbnails()
     parts = [name for name in (backbone or DEFAULT_BACKBONE, detector) if name]
     parts = [str(Path(name).resolve()) if Path(name).is_dir() else name for name in parts]
-    name = "pooled-1:" + "+".join(f"{part}@{checksum(part)}" for part in parts)
-    return Pretrained(name, parts[0], parts[1] if detector else None, device)
+    models = "+".join(f"{part}@{checksum(part)}" for part in parts)
+    layout, detector = find_layout(parts[0], device), parts[1] if detector else None
+    return Pretrained(f"pooled-{layout}:{models}", layout, parts[0], detector, device)
 
 
 def reads_photos(name: str) -> bool:
@@ -50,11 +51,11 @@ def stored_extractor(
     """The one that `reads_photos` under `name`. Its models may be given where they are now."""
     if not (match := _PRETRAINED.fullmatch(name)):
         return thumbnails.Thumbnails()
-    backbone, detector = backbone or match[1], match[3] and (detector or match[3])
-    for place, expected in ((backbone, match[2]), (detector, match[4])):
+    backbone, detector = backbone or match[2], match[4] and (detector or match[4])
+    for place, expected in ((backbone, match[3]), (detector, match[5])):
         if place and (found := checksum(place)) != expected:
             raise InputError(
                 f"The model needs the extractor {name}, but {place} has the checksum {found}. "
                 "Give a folder with the right weights as the backbone or detector."
             )
-    return Pretrained(name, backbone, detector, device)
+    return Pretrained(name, match[1], backbone, detector, device)

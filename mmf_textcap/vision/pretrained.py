@@ -1,4 +1,19 @@
-"""Region features from a pretrained backbone, which sees each photo once."""
+"""Region features from a pretrained backbone, which sees each photo once.
+
+A backbone's *layout* says how a photo becomes a feature map, and is part of the extractor's name:
+
+    2/16     the photo keeps its shape, with sides that are multiples of 16 pixels
+    2/fixed  it is stretched to the one size that the model takes
+    1        `_first_map`, which stored data and weights need. New data gets it only where it
+             gives the same map, and so still fits them.
+"""
+
+import inspect
+import re
+from contextlib import suppress
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,15 +28,22 @@ from mmf_textcap.hub import from_hub, without_progress_bars
 _BACKBONE_SIDE, _DETECTOR_SIDE = 336, 480
 _GRIDS = (1, 2, 4)
 _DETECTIONS = 20
+# The parameters that hold a transformer's own tokens, which come before or after the patches.
+_LEADING = r"\b(cls|class|dist|distillation|reg|register)_(tokens?|embedding)$"
+_TRAILING = r"\bdetection_tokens$"
+_FIXED, _INTERPOLATE = "2/fixed", "interpolate_pos_encoding"
+# What a model raises at a size that it does not take, and we at an output that is no map.
+_MISFITS = (ValueError, RuntimeError, AssertionError, AttributeError, TypeError, IndexError)
+_ADVICE = "Use DINOv2, ViT or a convolutional network."
 
 
 class Pretrained:
     """Regions are a detector's best boxes, or else the cells of a few grids."""
 
     def __init__(
-        self, name: str, backbone: str, detector: str | None, device: torch.device
+        self, name: str, layout: str, backbone: str, detector: str | None, device: torch.device
     ) -> None:
-        self.name = name
+        self.name, self.layout = name, layout
         self.backbone = _Model("AutoModel", backbone, device)
         self.detector = (
             _Model("AutoModelForObjectDetection", detector, device) if detector else None
@@ -33,7 +55,39 @@ class Pretrained:
     ) -> tuple[np.ndarray, np.ndarray]:
         boxes = _detect(self.detector, picture) if self.detector else _grid_cells()
         every = torch.tensor(np.vstack([boxes, ocr_boxes]), dtype=torch.float32)
-        return boxes, _pool(_feature_map(self.backbone, picture), every).numpy()
+        try:
+            features = _feature_map(self.backbone, self.layout, picture)
+        except _MISFITS as error:
+            raise InputError(
+                f"{self.backbone.name} gives no feature map of a photo of {picture.width} x "
+                f"{picture.height} pixels ({error}). {_ADVICE}"
+            ) from None
+        return boxes, _pool(features, every).numpy()
+
+
+@torch.inference_mode(False)  # the check takes a gradient
+def find_layout(backbone: str, device: torch.device) -> str:
+    """The first layout under which the features of a test picture lie where they should."""
+    noise = np.random.default_rng(0).integers(96, 160, (48, 64, 3), np.uint8)
+    picture = Image.fromarray(noise)
+    for is_fixed in (False, True):
+        model = _Model("AutoModel", backbone, device)  # anew: a wrong size can alter a Swin
+        model.network.requires_grad_(False)
+        try:
+            layout = _FIXED if is_fixed else f"2/{model.cell()}"
+            features = _checked_map(model, layout, picture)
+            with suppress(*_MISFITS):
+                first = _first_map(model, picture)
+                if first.shape == features.shape and first.allclose(features, atol=1e-4):
+                    return "1"
+            for size in ((64, 4), (4, 64)):  # a panorama must not fail later
+                _feature_map(model, layout, picture.resize(size))
+            return layout
+        except torch.OutOfMemoryError:
+            raise
+        except _MISFITS as error:
+            problem = str(error)
+    raise InputError(f"{backbone} gives no feature map ({problem}). {_ADVICE}")
 
 
 class _Model:
@@ -61,30 +115,115 @@ class _Model:
         values = torch.from_numpy(np.array(picture.resize(size, Image.Resampling.BICUBIC))) / 255
         return ((values - self.mean) / self.deviation).permute(2, 0, 1)[None].to(self.device)
 
+    def output(self, pixels: Tensor, interpolates: bool | None = None) -> Tensor:
+        """The last layer: (tokens, F), (F, rows, columns) or (rows, columns, F)."""
+        if interpolates is None:
+            interpolates = _INTERPOLATE in inspect.signature(self.network.forward).parameters
+        options = {_INTERPOLATE: True} if interpolates else {}
+        hidden: Tensor = self.network(pixel_values=pixels, **options).last_hidden_state
+        return hidden[0].cpu()
 
-def _feature_map(model: _Model, picture: Image.Image) -> Tensor:
+    def stated(self, *paths: str) -> Any:
+        """The first of these attributes that the network has, or None."""
+        for path in paths:
+            with suppress(AttributeError):
+                if value := attrgetter(path)(self.network):
+                    return value
+        return None
+
+    def cell(self) -> int:
+        """A transformer's patch size, or the usual stride of a network that gives a map."""
+        patch = self.stated("config.patch_size")
+        if not patch and (own := self.stated("timm_model.patch_embed.patch_size")):
+            blank = self.pixels(Image.new("RGB", (1, 1)), self.own_size())
+            patch = own if self.output(blank).dim() == 2 else None
+        return int(np.max(patch or 32))
+
+    def own_size(self) -> tuple[int, int]:
+        """The width and height that it was built for."""
+        size = self.stated("config.image_size", "timm_model.patch_embed.img_size")
+        size = size or (self.stated("config.pretrained_cfg") or {}).get("input_size", 224)
+        height, width = (size, size) if isinstance(size, int) else size[-2:]
+        return width, height
+
+    @cached_property
+    def extra_tokens(self) -> tuple[int, int]:
+        """How many tokens come before the patches, and how many after."""
+        weights = [(n, w) for n, w in self.network.named_parameters() if "head." not in n]
+        before, after = (
+            sum(w.shape[:-1].numel() for name, w in weights if re.search(pattern, name))
+            for pattern in (_LEADING, _TRAILING)
+        )
+        leads_with_mean = self.network.config.model_type == "dinov3_convnext"
+        return before + leads_with_mean, after
+
+
+def _feature_map(model: _Model, layout: str, picture: Image.Image) -> Tensor:
     """(rows, columns, F) of a convolutional network or a vision transformer."""
+    if layout == "1":
+        return _first_map(model, picture)
+    size = _input_size(model, layout, picture)
+    return _laid_out(model, layout, model.output(model.pixels(picture, size)), size)
+
+
+def _first_map(model: _Model, picture: Image.Image) -> Tensor:
+    """Layout 1, which must never change. It assumes the grid, and is wrong for some backbones."""
     config = model.network.config
     cell = getattr(config, "patch_size", None) or 32
+    width, height = _fitted(picture, cell)
+    rows, columns = height // cell, width // cell
+    interpolates = config.model_type in ("vit", "deit", "beit")
+    hidden = model.output(model.pixels(picture, (width, height)), interpolates)
+    if hidden.dim() == 2:
+        return hidden[-rows * columns :].view(rows, columns, -1)
+    return hidden.permute(1, 2, 0)
+
+
+def _fitted(picture: Image.Image, cell: int) -> tuple[int, int]:
+    """A width and height in the picture's shape that are multiples of `cell`."""
     scale = _BACKBONE_SIDE / max(picture.size) / cell
-    columns, rows = (max(1, round(side * scale)) for side in picture.size)
-    options = (
-        {"interpolate_pos_encoding": True} if config.model_type in ("vit", "deit", "beit") else {}
-    )
-    try:
-        pixels = model.pixels(picture, (columns * cell, rows * cell))
-        hidden = model.network(pixel_values=pixels, **options).last_hidden_state[0].cpu()
-        is_tokens = hidden.dim() == 2  # any class and register tokens come first
-        return (
-            hidden[-rows * columns :].view(rows, columns, -1)
-            if is_tokens
-            else hidden.permute(1, 2, 0)
-        )
-    except (ValueError, RuntimeError, AssertionError, AttributeError, TypeError) as error:
-        raise InputError(
-            f"{model.name} gives no feature map at any size ({error}). Use DINOv2, ViT or a "
-            "convolutional network."
-        ) from None
+    width, height = (max(1, round(side * scale)) * cell for side in picture.size)
+    return width, height
+
+
+def _input_size(model: _Model, layout: str, picture: Image.Image) -> tuple[int, int]:
+    return model.own_size() if layout == _FIXED else _fitted(picture, int(layout[2:]))
+
+
+def _laid_out(model: _Model, layout: str, hidden: Tensor, size: tuple[int, int]) -> Tensor:
+    """(rows, columns, F), from the model's output for an input of this width and height."""
+    if hidden.dim() == 3:
+        is_last = model.stated("timm_model.output_fmt") == "NHWC"
+        is_last |= hidden.size(2) == model.stated("timm_model.num_features") != hidden.size(0)
+        return hidden if is_last else hidden.permute(1, 2, 0)
+    (before, after), (width, height) = model.extra_tokens, size
+    patches = hidden[before : len(hidden) - after]
+    # A hierarchical transformer merges patches, so only their number tells how large they end up.
+    cell = (width * height / max(1, len(patches))) ** 0.5 if layout == _FIXED else int(layout[2:])
+    rows, columns = round(height / cell), round(width / cell)
+    if hidden.dim() != 2 or len(patches) != rows * columns:
+        raise ValueError(f"its output of shape {tuple(hidden.shape)} is no grid of patches")
+    return patches.reshape(rows, columns, -1)
+
+
+def _checked_map(model: _Model, layout: str, picture: Image.Image) -> Tensor:
+    """The map, provided that it has the picture's shape and order."""
+    width, height = size = _input_size(model, layout, picture)
+    pixels = model.pixels(picture, size).requires_grad_()
+    hidden = model.output(pixels)
+    features = _laid_out(model, layout, hidden, size)
+    rows, columns = features.shape[:2]
+    if not 0.75 < (rows / columns) / (height / width) < 1.33:
+        raise ValueError(f"its output of shape {tuple(hidden.shape)} is no map of the picture")
+    if hidden.dim() == 2:  # tokens may be shuffled: the top right ones must depend on those pixels
+        quarter = features[: rows // 2, columns // 2 :]
+        weights = torch.randn(quarter.shape, generator=torch.Generator().manual_seed(0))
+        (gradient,) = torch.autograd.grad(quarter, pixels, weights)
+        shares = F.adaptive_avg_pool2d(gradient.square().sum(1), 2).flatten()
+        is_local = shares[1] > 0.4 * shares.sum()  # about 0.8 when trained, and 0.25 by chance
+        if not (is_local and hidden.allclose(model.output(pixels), atol=1e-4)):
+            raise ValueError("its tokens do not follow the places in a picture")
+    return features.detach()
 
 
 def _pool(features: Tensor, boxes: Tensor) -> Tensor:
