@@ -1,8 +1,9 @@
 # Where missing files come from. A run fetches an entry only when it needs one of its files.
+# An archive that is already in its folder, under the name in its url, is verified, used and kept.
 #   folder, provides  what the entry puts on disk; the rest of an archive is not unpacked
 #   sha256            or `magic`, the first bytes in hex, where no checksum is published
 #   unpacked_ratio    for archives: an estimate of unpacked size / archive size, for the disk check
-#   by_hand           where to look when there is no direct link
+#   by_hand           where to look when there is no link that can be verified
 downloads:
   textcaps_annotations:
     url: https://dl.fbaipublicfiles.com/mmf/data/datasets/textcaps/defaults/annotations/annotations.tar.gz
@@ -89,7 +90,9 @@ downloads:
       - imdb_train.npy
       - imdb_val_filtered_by_image_id.npy
       - imdb_test_filtered_by_image_id.npy
-  caffe2_features:  # MMF's zoo gives these the address of object_features, with another checksum
-    by_hand: MMF's zoo entry textvqa.caffe2, or the folder detectron_fix_100 in CNMT's README
+  caffe2_features:  # the address is from CNMT's README, which gives no checksum
+    by_hand: >-
+      https://dl.fbaipublicfiles.com/pythia/features/open_images.tar.gz (unpack it, and move or
+      link its folder open_images/detectron_fix_100/fc6 to this name)
     folder: ${env.data_dir}/datasets/textvqa/caffe2/features
     provides: [open_images/detectron.lmdb]

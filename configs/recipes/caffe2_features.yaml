@@ -1,4 +1,5 @@
 # The object features of the TextCaps paper and of CNMT, in place of MMF's later ones.
+# docs/data.md says how to get them.
 dataset_config:
   textcaps_ocr:
     extractor: detectron-fc6-caffe2
