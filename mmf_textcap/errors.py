@@ -1,5 +1,6 @@
 """The error that users can act on, and how commands show it."""
 
+import os
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -24,7 +25,14 @@ def exit_on_input_error() -> Iterator[None]:
         sys.exit(f"error: {str(error).rpartition('InputError: ')[2].strip()}")
     except KeyboardInterrupt:
         sys.exit(130)
+    except BrokenPipeError:  # the reader has enough, as `head` does
+        sys.exit(141)
     except OSError as error:
         if error.filename is None:
             raise
         sys.exit(f"error: {error.filename}: {error.strerror}. Check the path and its permissions.")
+    finally:
+        try:
+            sys.stdout.flush()
+        except BrokenPipeError:  # or else Python's own last flush would complain
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
