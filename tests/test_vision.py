@@ -15,7 +15,8 @@ from mmf_textcap.errors import InputError
 from mmf_textcap.vision import pretrained
 from mmf_textcap.vision.extractors import new_extractor
 from mmf_textcap.vision.ocr import OcrEngine
-from mmf_textcap.vision.photos import open_photo, photos_in
+from mmf_textcap.vision.photo_files import photos_in
+from mmf_textcap.vision.photos import open_photo
 from mmf_textcap.vision.words import Line, best_words
 
 CPU = torch.device("cpu")

@@ -1,4 +1,4 @@
-"""Finds photos, and opens them as they are meant to be seen: upright, in 8-bit RGB."""
+"""Opens photos as they are meant to be seen: upright, in 8-bit RGB."""
 
 import threading
 from collections.abc import Iterable
@@ -10,6 +10,7 @@ from PIL import ExifTags, Image, ImageOps
 from pillow_heif import register_heif_opener
 
 from mmf_textcap.errors import InputError
+from mmf_textcap.vision.photo_files import SUFFIXES, photos_in
 
 register_heif_opener()
 
@@ -17,7 +18,6 @@ MAX_PIXELS = 205_000_000  # phones' 200-megapixel sensors give up to 201 million
 WORKING_SIDE = 2048  # a photo is scaled down to this before anything reads it
 # Not all of Pillow's: it would hand EPS to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "GIF", "BMP", "PPM")
-_SUFFIXES = ".avif .bmp .gif .heic .heif .jfif .jpe .jpeg .jpg .mpo .pgm .png .ppm .tif .tiff .webp"
 _PILLOW_LIMIT = threading.Lock()
 
 
@@ -25,17 +25,6 @@ _PILLOW_LIMIT = threading.Lock()
 class Photo:
     picture: Image.Image  # RGB, at most WORKING_SIDE long
     size: tuple[int, int]  # the upright width and height before scaling
-
-
-def photos_in(folder: Path) -> list[Path]:
-    """Also in subfolders, by name. Hidden files and folders are left out."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in _SUFFIXES.split()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-    )
 
 
 def expand_folders(sources: Iterable[str | Path | Image.Image]) -> list[Path | Image.Image]:
@@ -48,7 +37,7 @@ def expand_folders(sources: Iterable[str | Path | Image.Image]) -> list[Path | I
         elif found := photos_in(path):
             photos += found
         else:
-            raise InputError(f"{path} holds no photos. Their names end in one of: {_SUFFIXES}.")
+            raise InputError(f"{path} holds no photos. Their names end in: {' '.join(SUFFIXES)}.")
     return photos
 
 

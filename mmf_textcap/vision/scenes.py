@@ -28,6 +28,11 @@ class SceneReader:
     def __call__(self, image_id: str, photo: Photo, ocr: Sequence[OcrToken] | None = None) -> Scene:
         """`ocr` replaces our own. Numbers are rounded as a prepared data set stores them."""
         tokens = self.ocr(photo.picture) if ocr is None else in_fractions(ocr, photo.size)
+        if ocr and (lost := next(filter(_is_off_photo, tokens), None)):
+            raise InputError(
+                f"The box of {lost.text!r} lies outside {image_id}, which has {photo.size[0]} x "
+                f"{photo.size[1]} pixels. Give boxes in its pixels, or as fractions of its size."
+            )
         scene = Scene(image_id, list(map(_in_float32, tokens)))
         if self.extractor is None:
             return scene
@@ -42,6 +47,13 @@ class SceneReader:
             object_features=objects,
             ocr_features=words,
         )
+
+
+def _is_off_photo(token: OcrToken) -> bool:
+    """A box may overhang the photo. An empty one may lie on its edge."""
+    x1, y1, x2, y2 = token.box or (0, 0, 1, 1)
+    spans = (x1, x2), (y1, y2)
+    return any((start < 0 and end <= 0) or (start >= 1 and end > 1) for start, end in spans)
 
 
 def _in_float32(token: OcrToken) -> OcrToken:
