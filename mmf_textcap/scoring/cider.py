@@ -7,9 +7,22 @@ from mmf_textcap.scoring.references import References, Shared
 from mmf_textcap.scoring.score import Score
 
 SIGMA = 6.0
+FEWEST_IMAGES = 100  # docs/scoring.md has the measurement
 NEEDS_CORPUS = (
     "CIDEr needs a corpus: it weighs words by how few images have them, so one image gets 0."
 )
+
+
+def small_split_note(images: int) -> str | None:
+    """Why CIDEr means little on so few images, if it does."""
+    if images == 1:
+        return NEEDS_CORPUS
+    if images >= FEWEST_IMAGES:
+        return None
+    return (
+        f"CIDEr means little on {images} images: chance alone can move it by 15 points or more. "
+        f"Use at least {FEWEST_IMAGES}."
+    )
 
 
 def cider(captions: Counted, references: References, shared: list[Shared]) -> Score:
