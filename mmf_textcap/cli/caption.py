@@ -43,13 +43,15 @@ def run(options: argparse.Namespace) -> None:
     from tqdm import tqdm  # these keep --help quick
 
     from mmf_textcap.captioner import Captioner
-    from mmf_textcap.data.formats.photo_names import OwnOcr
+    from mmf_textcap.data.formats.own_ocr import OwnOcr
     from mmf_textcap.report.page import report
     from mmf_textcap.vision.photos import expand_folders
 
     if options.html and options.html.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html would write {options.html}. Give a name that ends in .html.")
     photos, own = expand_folders(options.photos), options.ocr and OwnOcr(options.ocr)
+    if own:
+        own.match_files(photos)
     moved = options.word_vectors, options.backbone, options.detector
     captioner = Captioner.load(options.checkpoint, options.device, *moved)
     if captioner.reader.extractor is None:

@@ -14,6 +14,19 @@ def whole_number(least: int, most: int) -> Callable[[str], int]:
     return parse
 
 
+def add_columns(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--image-column", metavar="NAME", help="the column or field that names the image"
+    )
+    parser.add_argument(
+        "--caption-column",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="the column or field that holds captions; may be repeated",
+    )
+
+
 def add_own_ocr(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--ocr",

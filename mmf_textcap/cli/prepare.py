@@ -4,14 +4,14 @@ import argparse
 import shlex
 from pathlib import Path
 
-from mmf_textcap.cli.options import add_own_ocr
+from mmf_textcap.cli.options import add_columns, add_own_ocr
 from mmf_textcap.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     files = {
-        "train": "captions: TextCaps, COCO or VizWiz JSON, JSON Lines or CSV",
-        "val": "the same, for validation (default: a tenth of the training images)",
+        "train": "captions: JSON, JSON Lines, CSV, or a folder of photos with .txt files",
+        "val": "the same, for validation (default: the training file's own, or a tenth of it)",
         "test": "the same; captions are optional",
     }
     for split, text in files.items():
@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--images", type=Path, metavar="DIR", help="the photos; without them, give ocr_tokens"
     )
+    add_columns(parser)
     add_own_ocr(parser)
     parser.add_argument(
         "--backbone",
@@ -43,11 +44,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from mmf_textcap.data.formats.annotations import optional_fields  # these keep --help quick
-    from mmf_textcap.data.formats.photo_names import OwnOcr
+    from mmf_textcap.data.formats.columns import Columns
+    from mmf_textcap.data.formats.own_ocr import OwnOcr
     from mmf_textcap.data.prepare.from_text import prepare
 
     files = {split: path for split in ("train", "val", "test") if (path := getattr(options, split))}
     ocr, read = options.ocr and OwnOcr(options.ocr), 0
+    columns = Columns(options.image_column, options.caption_column)
+    if options.train.is_dir():
+        options.images = options.images or options.train
     if options.images:
         from mmf_textcap.data.prepare.from_photos import (  # loads torch
             PhotoSettings,
@@ -55,14 +60,16 @@ def run(options: argparse.Namespace) -> None:
         )
 
         photos = PhotoSettings(options.images, options.backbone, options.detector)
-        if not (result := prepare_photos(files, options.out, options.min_images, photos, ocr)):
+        result = prepare_photos(files, options.out, options.min_images, photos, ocr, columns)
+        if not result:
             return
         prepared, read = result
     elif options.backbone or options.detector:
         raise InputError("A backbone or detector needs photos. Add --images DIR.")
     else:
-        prepared = prepare(files, options.out, options.min_images, ocr)
+        prepared = prepare(files, options.out, options.min_images, ocr, columns)
 
+    print(*prepared.notes, sep="\n")
     for name, records in prepared.splits.items():
         scenes = [record.scene for record in records]
         captions = sum(len(record.references) for record in records)
@@ -71,10 +78,9 @@ def run(options: argparse.Namespace) -> None:
             if options.images
             else f"{sum(len(scene.class_names) for scene in scenes):,} class names"
         )
-        held_out = "" if name in files else " (held out of the training file)"
         print(
             f"{name}: {len(records):,} images, {captions:,} captions, "
-            f"{sum(len(scene.ocr) for scene in scenes):,} OCR tokens, {objects}{held_out}"
+            f"{sum(len(scene.ocr) for scene in scenes):,} OCR tokens, {objects}"
         )
     fields = optional_fields(prepared.splits)
     print(f"vocabulary: {len(prepared.vocabulary):,} words")

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from mmf_textcap.cli.options import whole_number
+from mmf_textcap.cli.options import add_columns, whole_number
 from mmf_textcap.scoring.titles import JAVA_SECONDS, TITLES
 
 MAX_RESAMPLES = 100_000
@@ -22,12 +22,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="EvalAI files; each later one is tested against the first",
     )
     parser.add_argument(
-        "references", type=Path, metavar="REFERENCES", help="TextCaps or COCO JSON, or an imdb .npy"
+        "references", type=Path, metavar="REFERENCES", help="any file that `textcap prepare` reads"
     )
+    add_columns(parser)
     parser.add_argument("--json", action="store_true", help="print unrounded scores as JSON")
     parser.add_argument("--per-image", action="store_true", help="--json, with each image's scores")
     parser.add_argument(
         "--tokenised", action="store_true", help="the references are tokenised; use them as given"
+    )
+    parser.add_argument(
+        "--by-character", action="store_true", help="for scripts such as Chinese, Japanese or Thai"
     )
     for name in ("meteor", "spice"):
         parser.add_argument(
@@ -50,7 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from mmf_textcap.scoring.comparison import Settings, compare_files  # keeps --help quick
+    from mmf_textcap.data.formats.columns import Columns  # these keep --help quick
+    from mmf_textcap.scoring.comparison import Settings, compare_files
 
     java = [name for name in ("meteor", "spice") if getattr(options, name)]
     settings = Settings(
@@ -60,6 +65,8 @@ def run(options: argparse.Namespace) -> None:
         options.seed,
         options.per_image,
         options.tokenised,
+        options.by_character,
+        Columns(options.image_column, options.caption_column),
     )
     comparison = compare_files(options.predictions, options.references, settings)
     systems = comparison.systems

@@ -7,15 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from mmf_textcap import __version__
-from mmf_textcap.data.formats.annotations import read_annotations
+from mmf_textcap.data.formats.annotations import Annotations
+from mmf_textcap.data.formats.columns import Columns
 from mmf_textcap.data.records import Record
 from mmf_textcap.errors import InputError
 from mmf_textcap.scoring.bootstrap import bootstrap
-from mmf_textcap.scoring.cider import NEEDS_CORPUS
+from mmf_textcap.scoring.characters import needs_characters
+from mmf_textcap.scoring.cider import small_split_note
 from mmf_textcap.scoring.java import JavaScoreError
-from mmf_textcap.scoring.prediction_files import captions_for
+from mmf_textcap.scoring.prediction_files import captions_for, read_predictions
 from mmf_textcap.scoring.score import Score
 from mmf_textcap.scoring.scorer import Scorer
+from mmf_textcap.scoring.submission import Prediction
 from mmf_textcap.scoring.titles import ACCURACY, DIVERSITY
 
 
@@ -27,6 +30,8 @@ class Settings:
     seed: int
     per_image: bool
     tokenised_references: bool
+    by_character: bool
+    columns: Columns
 
 
 @dataclass(frozen=True)
@@ -37,17 +42,22 @@ class Comparison:
 
 
 def compare_files(files: Sequence[Path], references: Path, settings: Settings) -> Comparison:
-    records = read_annotations(references, needs_ocr=False)
+    file = Annotations(references, settings.columns, needs_captions=True)
+    predictions = [read_predictions(path, file.records) for path in files]
+    records, notes = _to_score(file, predictions, references)
     ids = [record.scene.image_id for record in records]
-    captions = [captions_for(path, ids, references) for path in files]
-    if without := next((record for record in records if not record.references), None):
-        raise InputError(
-            f"{references}, image {without.scene.image_id} has no caption. Give references for "
-            "every image; `textcap check` takes a split without any."
+    captions = [
+        captions_for(own, ids, path, references)
+        for path, own in zip(files, predictions, strict=True)
+    ]
+    texts, ocr = [r.references for r in records], [r.scene.ocr_texts for r in records]
+    scorer = Scorer(texts, ocr, settings.tokenised_references, settings.by_character)
+    if not (settings.by_character or settings.tokenised_references) and needs_characters(texts):
+        notes.append(
+            f"The tokeniser cannot split the script of {references} into words, so these scores "
+            "mean little. Add --by-character."
         )
-    ocr = [record.scene.ocr_texts for record in records]
-    scorer = Scorer([r.references for r in records], ocr, settings.tokenised_references)
-    result = Comparison(notes=[NEEDS_CORPUS] if len(ids) == 1 else [])
+    result = Comparison(notes=[*notes, *filter(None, [small_split_note(len(ids))])])
     names = [*ACCURACY]
     if any(len(image) > 1 for system in captions for image in system):
         names += DIVERSITY
@@ -76,6 +86,25 @@ def compare_files(files: Sequence[Path], references: Path, settings: Settings) -
     return result
 
 
+def _to_score(
+    file: Annotations, predictions: list[list[Prediction]], path: Path
+) -> tuple[list[Record], list[str]]:
+    """The images with references; of a file's own splits, those that were predicted. Also notes."""
+    records, notes = [record for record in file.records if record.references], []
+    if not records:
+        raise InputError(
+            f"{path} has no caption. Give references; `textcap check` takes a split without any."
+        )
+    if file.skipped:
+        notes.append(f"{path}: skipped {file.skipped:,} rows with an empty or rejected caption.")
+    given = {prediction.image_id for system in predictions for prediction in system}
+    splits = {str(record.split) for record in records if record.scene.image_id in given}
+    if splits and len({record.split for record in records}) > 1:
+        records = [record for record in records if record.split in splits]
+        notes.append(f"{path} has several splits. Scored: {', '.join(sorted(splits))}.")
+    return records, notes
+
+
 def _per_image(ids: list[str], scores: dict[str, Score]) -> dict[str, dict[str, float]]:
     rows = zip(*(score.per_image.tolist() for score in scores.values()), strict=True)
     return {
@@ -86,10 +115,11 @@ def _per_image(ids: list[str], scores: dict[str, Score]) -> dict[str, dict[str, 
 
 def _signature(records: list[Record], settings: Settings) -> str:
     counts = {len(record.references) for record in records}
+    words = "ptb-3.4.1" + (",refs-as-given" if settings.tokenised_references else "")
     parts = {
         "images": len(records),
         "refs": min(counts) if len(counts) == 1 else f"{min(counts)}-{max(counts)}",
-        "tok": "ptb-3.4.1" + (",refs-as-given" if settings.tokenised_references else ""),
+        "tok": "char" if settings.by_character else words,
         "case": "lower",
         "cider": "d",
         "idf": "refs",

@@ -3,17 +3,47 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mmf_textcap.data.formats.fields import MAX_TEXT_LENGTH
-from mmf_textcap.data.formats.rows import Row, for_each_row
+from mmf_textcap.data.formats.columns import family_of
+from mmf_textcap.data.formats.fields import MAX_TEXT_LENGTH, Row
+from mmf_textcap.data.formats.photo_names import NameIndex
+from mmf_textcap.data.formats.row_files import RowFile
+from mmf_textcap.data.records import Record
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import read_json
 from mmf_textcap.scoring.submission import Prediction, coverage_problems, submission_problems
 from mmf_textcap.structures import MAX_CAPTIONS
+from mmf_textcap.vision.photo_files import is_photo_name
 
 
-def captions_for(path: Path, ids: Sequence[str], split: object) -> list[list[str]]:
-    """The captions of each of `ids`. The file may hold other images too."""
+def read_predictions(path: Path, records: Sequence[Record]) -> list[Prediction]:
+    """One that names a record's photo, by another path than its id, gets that id."""
     predictions = _read(path)
+    given = dict.fromkeys(prediction.image_id for prediction in predictions)
+    if not (unmatched := [record for record in records if record.scene.image_id not in given]):
+        return predictions
+    known = {record.scene.image_id for record in records}
+    index = NameIndex(name for name in given if name not in known)
+    ids: dict[str, str] = {}
+    for record in unmatched:
+        image_id = record.scene.image_id
+        try:
+            found = index.find(record.photo or image_id)
+        except InputError as problem:
+            raise InputError(f"{path} does not fit the references: {problem}") from None
+        if record.photo not in (None, image_id, found) and not is_photo_name(found):
+            continue  # beside ids of the references' own, 7 is another image's id and not 7.jpg
+        if found and ids.setdefault(found, image_id) != image_id:
+            raise InputError(
+                f"{path}: {found} could be {ids[found]} or {image_id}. Give each of them a "
+                "prediction, under its whole path."
+            )
+    return [Prediction(ids.get(p.image_id, p.image_id), p.captions) for p in predictions]
+
+
+def captions_for(
+    predictions: Sequence[Prediction], ids: Sequence[str], path: Path, split: object
+) -> list[list[str]]:
+    """The captions of each of `ids`. The file may hold other images too."""
     _refuse(path, split, coverage_problems(predictions, ids))
     by_id = {prediction.image_id: prediction.captions for prediction in predictions}
     return [by_id[image_id] for image_id in ids]
@@ -30,12 +60,13 @@ def _refuse(path: Path, split: object, problems: list[str]) -> None:
 
 
 def _read(path: Path, rows: list[Row] | None = None) -> list[Prediction]:
-    predictions = []
+    file, predictions = RowFile(path, rows=rows), []
+    fields = [name for name in file.fields.names if family_of(name) == "caption"]
 
-    def add(image_id: str, row: Row) -> None:
-        predictions.append(Prediction(image_id, _captions(row)))
+    def add(image_id: str, _: str | None, row: Row) -> None:
+        predictions.append(Prediction(image_id, _captions(row, fields)))
 
-    for_each_row(path, add, rows)
+    file.for_each(add)
     return predictions
 
 
@@ -53,10 +84,10 @@ def _server_rows(path: Path) -> list[Row]:
     return rows
 
 
-def _captions(row: Row) -> list[str]:
+def _captions(row: Row, fields: list[str]) -> list[str]:
     if "reference_strs" in row and "caption" not in row:
         raise InputError("holds references. Give the predictions first, and the references last.")
-    captions = [row.get("caption")]
+    captions = [row[name] for name in fields if row.get(name)] or [row.get("caption")]
     if isinstance(several := row.get("captions"), list) and several:
         captions = [item.get("text") if isinstance(item, dict) else item for item in several]
         if row.get("caption", captions[0]) != captions[0]:

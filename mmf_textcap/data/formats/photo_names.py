@@ -1,69 +1,110 @@
-"""Matches the names that annotations give photos with the names that they have elsewhere."""
+"""The one rule by which a record's name finds its photo. docs/photos.md states it."""
 
+import os
+import posixpath
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
+from urllib.parse import unquote
 
-from mmf_textcap.data.formats.ocr_fields import parse_ocr
-from mmf_textcap.data.formats.rows import Row, for_each_row
-from mmf_textcap.data.records import photo_name
 from mmf_textcap.errors import InputError
-from mmf_textcap.structures import OcrToken
+from mmf_textcap.vision.photo_files import is_photo_name
+
+Parts = tuple[str, ...]  # a name's folders, and its last part without a photo's extension
+
+_ABSOLUTE = re.compile(r"([A-Za-z0-9]+:)?/")  # also with a drive or as a URL
+# Names whose folders say nothing of where a user keeps the photo. The group is what does.
+_SERVED = re.compile(
+    r"(?:train|test)/([0-9a-f]{16}\.jpg)"  # TextCaps: the split of Open Images
+    r"|.*/data/upload/(?:\d+/)?([^/]+)"  # Label Studio
+    r"|.*/data/local-files/\?d=(.+)"
+)
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # which Label Studio puts before a file's name
 
 
 class NameIndex:
-    """`train/a.jpg` finds `train_images/a.jpg`, and `a` does too, if nothing matches better."""
+    """A name fits a photo if the shorter of their paths is the end of the longer."""
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self._names = defaultdict(list)
-        for name in dict.fromkeys(names):
-            for form in {f"/{name}", *_forms(name)}:
-                self._names[form].append(name)
+    def __init__(self, photos: Iterable[str], root: str | None = None) -> None:
+        """`root` is the folder that the photos were given by; by default, the one they share."""
+        self._photos = {photo: _split(photo) for photo in photos}
+        if root is None:
+            levels = zip(*(_path(photo).split("/")[:-1] for photo in self._photos), strict=False)
+            root = "/".join(names[0] for names in takewhile(lambda n: len(set(n)) == 1, levels))
+        self._root = _path(root)
+        self._by_ending: dict[Parts, list[str]] = defaultdict(list)
+        self._by_whole: dict[Parts, list[str]] = defaultdict(list)
+        for photo, (parts, _) in self._photos.items():
+            self._by_whole[parts].append(photo)
+            for start in range(len(parts)):
+                self._by_ending[parts[start:]].append(photo)
 
-    def find(self, *queries: str | None) -> str | None:
-        for query in filter(None, queries):
-            for form in (f"/{query}", *_forms(query)):
-                if len(found := self._names.get(form, [])) > 1:
-                    raise InputError(
-                        f"{query} could be {found[0]} or {found[1]}. Give its whole path."
-                    )
-                if found:
-                    return found[0]
+    def find(self, name: str) -> str | None:
+        """Of several that fit, only the one at exactly that path is sure."""
+        if name in self._photos:
+            return name
+        for spelling in self._spellings(name):
+            if is_photo_name(exact := f"{self._root}/{spelling}") and exact in self._photos:
+                return exact
+            if found := self._fitting(spelling):
+                path = parts_of(exact)
+                found = [photo for photo in found if self._photos[photo][0] == path] or found
+                if len(found) > 1 and len(set(map(os.path.realpath, found))) > 1:
+                    first, second = (photo.removeprefix(f"{self._root}/") for photo in found[:2])
+                    raise InputError(f"{name} could be {first} or {second}. Give its whole path.")
+                return found[0]
         return None
 
+    def namesake(self, name: str) -> str | None:
+        """For a message: a photo that differs only in its folders or its extension."""
+        return next(iter(self._by_ending.get(parts_of(name)[-1:], [])), None)
 
-def _forms(name: str) -> Iterator[str]:
-    """From the most exact to the least."""
-    parts = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").strip("/ ").split("/")
-    yield from ("/".join(parts[start:]) for start in range(len(parts)))
-    stem, _, suffix = parts[-1].rpartition(".")
-    if stem and suffix.isalpha():
-        yield stem
+    def _fitting(self, name: str) -> list[str]:
+        parts, extension = _split(name)
+        shorter = (self._by_whole.get(parts[start:], []) for start in range(1, len(parts)))
+        for photos in (self._by_ending.get(parts, []), *shorter):
+            if found := [p for p in photos if _extensions_fit(extension, self._photos[p][1])]:
+                return found
+        return []
+
+    def _spellings(self, name: str) -> Iterator[str]:
+        yield name
+        if served := _SERVED.fullmatch(name):
+            yield (own := unquote(served[served.lastindex or 0]))
+            yield _UPLOAD_PREFIX.sub("", own)
+        elif _ABSOLUTE.match(path := _path(name)):  # the root may have moved since
+            above, root, below = path.rpartition(f"/{posixpath.basename(self._root)}/")
+            former = os.path.realpath(above + root)
+            if root and (not Path(former).is_dir() or former == os.path.realpath(self._root)):
+                yield f"{self._root}/{below}"
 
 
-class OwnOcr:
-    """The OCR tokens that a user brings, by image."""
+def full_path(photo: str | Path) -> str:
+    """With all the folders that a name could contradict. Links keep their own names."""
+    return _path(str(Path(photo).absolute()))
 
-    def __init__(self, files: Iterable[Path]) -> None:
-        self.files = list(files)
-        self._tokens: dict[str, list[OcrToken]] = {}
 
-        def add(image_id: str, row: Row) -> None:
-            tokens = parse_ocr(row)
-            if tokens is None:
-                raise InputError("has no ocr_tokens. Give the words in the image, or [] for none.")
-            if self._tokens.setdefault(photo_name(row) or image_id, tokens) != tokens:
-                raise InputError("repeats an image with other tokens. Give each one record.")
+def parts_of(name: str) -> Parts:
+    return _split(name)[0]
 
-        for path in self.files:
-            for_each_row(path, add)
-        self._index = NameIndex(self._tokens)
 
-    def of(self, *names: str | None) -> list[OcrToken]:
-        if (name := self._index.find(*names)) is None:
-            raise InputError(
-                f"{next(filter(None, names))} is not in {', '.join(map(str, self.files))}. Add a "
-                "record for it, with [] as ocr_tokens if it has no text."
-            )
-        return self._tokens[name]
+def _path(name: str) -> str:
+    return posixpath.normpath(name.strip().replace("\\", "/"))
+
+
+def _split(name: str) -> tuple[Parts, str]:
+    """Its parts and its extension, whatever the letter case and the form of accents."""
+    path = unicodedata.normalize("NFC", _path(name)).casefold()
+    path, extension = posixpath.splitext(path) if is_photo_name(path) else (path, "")
+    *folders, stem = path.split("/")
+    # TextCaps' train/ unpacks as train_images/.
+    folders = [f.removesuffix("_images") for f in folders if f not in ("", ".", "..")]
+    return (*folders, stem), extension
+
+
+def _extensions_fit(one: str, other: str) -> bool:
+    """Two names without any are plain ids, which must be equal as they are written."""
+    return one == other if one and other else one != other

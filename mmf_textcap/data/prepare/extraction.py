@@ -11,11 +11,10 @@ import numpy as np
 from tqdm import tqdm
 
 from mmf_textcap import __version__, processes
-from mmf_textcap.data.formats.photo_names import NameIndex
 from mmf_textcap.data.records import Record, parse_record, to_row
 from mmf_textcap.errors import InputError
 from mmf_textcap.structures import OcrToken, Scene
-from mmf_textcap.vision.photos import open_photo, photos_in
+from mmf_textcap.vision.photos import open_photo
 from mmf_textcap.vision.scenes import SceneReader
 
 _SHOWN = 10
@@ -27,29 +26,6 @@ class Job:
     image_id: str
     photo: Path
     ocr: list[OcrToken] | None  # None: ours reads it
-
-
-def find_photos(records: Sequence[Record], folder: Path) -> list[Path]:
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Give the one that holds the photos.")
-    index = NameIndex(path.relative_to(folder).as_posix() for path in photos_in(folder))
-    owners: dict[str, str] = {}
-    missing = []
-    for record in records:
-        image_id = record.scene.image_id
-        if (name := index.find(record.photo or image_id)) is None:
-            missing.append(record.photo or image_id)
-        elif owners.setdefault(name, image_id) != image_id:
-            raise InputError(
-                f"Images {owners[name]} and {image_id} are both {name}. Use one id for it."
-            )
-    if missing:
-        raise InputError(
-            f"{folder} lacks {len(missing):,} of the photos: {', '.join(missing[:_SHOWN])}. Add "
-            "them, or remove their records."
-        )
-    names = {image_id: name for name, image_id in owners.items()}
-    return [folder / names[record.scene.image_id] for record in records]
 
 
 class Extraction:
@@ -79,12 +55,12 @@ class Extraction:
         path = self._path(job)
         try:
             with np.load(path) as stored:
-                scene = parse_record(json.loads(stored["row"].item())).scene
+                scene = parse_record(json.loads(stored["row"].item()), job.image_id).scene
                 arrays = {k: stored[k] for k in _FEATURES if features}
         except Exception:  # cut short by a power failure, or written to another machine's disk
             path.unlink(missing_ok=True)
             raise InputError(f"{path} is missing or damaged. Run the command again.") from None
-        return replace(scene, image_id=job.image_id, **arrays)
+        return replace(scene, **arrays)
 
     def _save(self, job: Job, scene: Scene) -> None:
         path, row = self._path(job), json.dumps(to_row(Record(scene, [], [])))

@@ -10,10 +10,14 @@ from pathlib import Path
 import torch
 
 from mmf_textcap import processes
+from mmf_textcap.data.formats.columns import Columns
 from mmf_textcap.data.formats.dataset_folder import write_prepared
-from mmf_textcap.data.formats.photo_names import OwnOcr
-from mmf_textcap.data.prepare.extraction import Extraction, Job, find_photos
-from mmf_textcap.data.prepare.from_text import Prepared, build_vocabulary, read_splits
+from mmf_textcap.data.formats.own_ocr import OwnOcr
+from mmf_textcap.data.formats.photo_names import full_path
+from mmf_textcap.data.prepare.extraction import Extraction, Job
+from mmf_textcap.data.prepare.from_text import Prepared, build_vocabulary
+from mmf_textcap.data.prepare.photo_search import find_photos
+from mmf_textcap.data.prepare.splits import read_splits
 from mmf_textcap.files import check_new_folder
 from mmf_textcap.vision.extractors import new_extractor
 from mmf_textcap.vision.scenes import SceneReader
@@ -32,15 +36,20 @@ def prepare_photos(
     min_images: int,
     photos: PhotoSettings,
     ocr: OwnOcr | None = None,
+    columns: Columns | None = None,
 ) -> tuple[Prepared, int] | None:
     """The data set, and how many photos our OCR read. None in all processes but the first."""
     check_new_folder(out)
-    splits = read_splits(files, ocr, needs_ocr=False)
+    splits, notes = read_splits(files, columns or Columns(), needs_ocr=False)
+    paths = find_photos(splits, files, photos.folder)
+    if ocr:
+        ocr.give(chain(*splits.values()), {key: full_path(path) for key, path in paths.items()})
     build_vocabulary(splits["train"], min_images, files["train"])  # to fail before the long part
     records = list(chain(*splits.values()))
     has_boxes = any(token.box for record in records for token in record.scene.ocr)
     jobs = {}
-    for record, path in zip(records, find_photos(records, photos.folder), strict=True):
+    for record in records:
+        path = paths[record.scene.image_id]
         scene, is_given = record.scene, ocr or (has_boxes and record.has_ocr)
         jobs[scene.image_id] = Job(scene.image_id, path, scene.ocr if is_given else None)
 
@@ -64,6 +73,6 @@ def prepare_photos(
         lambda s: work.load(jobs[s.image_id], features=True),
     )
     shutil.rmtree(work.folder)
-    return Prepared(splits, vocabulary, work.extractor), sum(
+    return Prepared(splits, vocabulary, work.extractor, notes), sum(
         job.ocr is None for job in jobs.values()
     )

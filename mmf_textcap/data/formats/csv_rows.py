@@ -1,0 +1,152 @@
+"""Rows from CSV and its kin, whatever parts their cells."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from mmf_textcap.data.formats.columns import PHOTO_FIELDS, Columns, family_of
+from mmf_textcap.data.formats.fields import field_name, parse_list
+from mmf_textcap.errors import InputError
+from mmf_textcap.files import read_text
+from mmf_textcap.vision.photo_files import is_photo_name
+
+_SEPARATORS = ",;\t|"
+_SELDOM_QUOTED = "\t|"  # in such files, a quote is usually part of the text
+_ROWS_ABOVE_HEADER = 20
+_FLICKR_LINE = re.compile(r"([^\t,;|]+?)#\d+(?:[\t ]|$)(.*)")  # 1000268201.jpg#0, and a caption
+_LIST_FIELDS = ("ocr", "image_classes", "reference_strs", "captions")  # by how they begin
+
+
+def read_csv(path: Path, columns: Columns | None) -> list[dict[str, Any] | None]:
+    """None for the header and the rows above it."""
+    lines = read_text(path).split("\n")
+    first = _FLICKR_LINE.match(next(filter(str.strip, lines), ""))
+    if first and is_photo_name(first[1]):
+        return [_flickr_row(line, number, path) for number, line in enumerate(lines, 1)]
+
+    separator, place = _find_header(lines, columns, path)
+    titles = _titles(lines[place], separator)
+    header = _numbered(titles, path)
+    # A missing separator would shift a note into the captions' column, unless they come second.
+    fewest = 2 if "caption" in map(family_of, header[1:2]) else len(header)
+    rows: list[dict[str, Any] | None] = [None] * (place + 1)
+    for cells in _cells(lines, place + 1, separator, path):
+        if not any(cells) or (field_name(cells[0]) == titles[0] and _names(cells) == titles):
+            rows.append(None)
+        elif any(cells[len(header) :]):
+            raise InputError(
+                f"{path}, record {len(rows) + 1} has more cells than the header. Put a caption "
+                f"that holds {separator!r} in double quotes."
+            )
+        elif len(cells) < fewest:
+            raise InputError(
+                f"{path}, record {len(rows) + 1} has {len(cells)} of the header's {len(header)} "
+                f"cells. Put {separator!r} between every two, also before an empty one."
+            )
+        else:
+            rows.append(_row(header, cells))
+    return rows
+
+
+def _flickr_row(line: str, number: int, path: Path) -> dict[str, Any] | None:
+    if match := _FLICKR_LINE.match(line.strip()):
+        return {"image": match[1], "caption": match[2].strip()}
+    if line.strip():
+        raise InputError(f"{path}, line {number} names no photo. Begin it as in: photo.jpg#0 ")
+    return None
+
+
+def _find_header(lines: list[str], columns: Columns | None, path: Path) -> tuple[str, int]:
+    """The separator and the line that names an image column, or lies above the first photo."""
+    known = {"image_id", *PHOTO_FIELDS, field_name((columns and columns.image) or "image")}
+    top, example = lines[: _ROWS_ABOVE_HEADER + 1], "image,caption"
+    for separator in _SEPARATORS:
+        above = None
+        for place, titles in enumerate(_titles(line, separator) for line in top):
+            if len(titles) > 1 and any(map(is_photo_name, titles)):
+                if above is not None:
+                    return separator, above
+                names = ["image" if is_photo_name(title) else "caption" for title in titles]
+                example = separator.join(names) if len(names) == 2 else example
+                break
+            if len(titles) > 1 and known.intersection(titles):
+                return separator, place
+            above = place if len(titles) > 1 else above
+    for place, line in enumerate(top):
+        if field_name(line.strip('",')) in known:  # a list of images alone
+            return ",", place
+    option = "Give its image column as --image-column NAME, or add" if columns else "Add"
+    raise InputError(
+        f"{path} has no header with an image column. {option} a first line that names each "
+        f"column, such as: {example}"
+    )
+
+
+def _titles(line: str, separator: str) -> list[str]:
+    start = line[: csv.field_size_limit()]
+    return _names(next(csv.reader([start], delimiter=separator, skipinitialspace=True), []))
+
+
+def _names(cells: list[str]) -> list[str]:
+    names = list(map(field_name, cells))
+    while names and not names[-1]:
+        names.pop()
+    return names
+
+
+def _numbered(titles: list[str], path: Path) -> list[str]:
+    """Columns without a title, and further ones named `caption`, get their number."""
+    header: dict[str, None] = {}
+    for number, title in enumerate(titles, 1):
+        if title in header and title != "caption":
+            raise InputError(f"{path} has two columns named {title}. Keep one.")
+        header[f"{title or 'column'}#{number}" if title in header or not title else title] = None
+    return list(header)
+
+
+def _cells(lines: list[str], start: int, separator: str, path: Path) -> Iterator[list[str]]:
+    """Each row's cells. A quoted cell may span lines, but may not swallow other rows."""
+    while start < len(lines):
+        offset, rest = start, (lines[n] + "\n" for n in range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for cells in reader:
+                end = offset + reader.line_num
+                if any(_is_row(line, separator, cells) for line in lines[start + 1 : end]):
+                    raise csv.Error("a quoted cell runs into the next rows")
+                yield list(map(str.strip, cells))
+                start = end
+        except csv.Error as error:  # the quote is part of a caption, or else a mistake
+            cells = list(map(str.strip, lines[start].split(separator)))
+            is_wrapped = any(cell.startswith('"') and cell.endswith('"') for cell in cells)
+            if separator not in _SELDOM_QUOTED and (is_wrapped or lines[start].count('"') % 2):
+                raise InputError(
+                    f"{path}, line {start + 1}: {error}. Check its quotes: put the caption on one "
+                    'line between two, and write each quote inside it as "".'
+                ) from None
+            yield cells
+            start += 1
+
+
+def _is_row(line: str, separator: str, model: list[str]) -> bool:
+    """Whether a line within a quoted cell names an image, as the `model` row does."""
+    cells = line.split(separator)
+    if any(map(is_photo_name, model)):
+        return len(cells) > 1 and any(is_photo_name(cell.strip('" ')) for cell in cells)
+    return len(cells) > 1 and len(cells[0].split()) == 1
+
+
+def _row(header: list[str], cells: list[str]) -> dict[str, Any]:
+    """An empty cell is an empty text. Of a list or an id, it is no field at all."""
+    row: dict[str, Any] = {}
+    for name, cell in zip_longest(header, cells[: len(header)], fillvalue=""):
+        if cell.startswith("[") and name.startswith(_LIST_FIELDS):
+            row[name] = parse_list(cell)
+        elif name == "reference_strs":
+            row[name] = [cell]
+        elif cell or not name.startswith(("ocr", "image_classes", "image_id")):
+            row[name] = cell
+    return row
