@@ -89,7 +89,7 @@ def test_prepare_holds_out_images_and_keeps_ids_boxes_and_confidences(capsys):
         (row(99, image_id=None), "record 21 has no image_id"),
         (row(99, ocr_tokens=None), "(image 0099) has no ocr_tokens"),
         (row(99, ocr_tokens="one two"), "ocr_tokens that is not a list"),
-        (row(99, reference_strs=None), "image 0099 has no caption"),
+        (row(99, reference_strs=None), "record 21 (image 0099) has no caption"),
         (row(99, reference_strs=["x" * 10_001]), "above the limit"),
         (row(99, ocr_normalized_boxes=[[0, 0, 1, 1]] * 2), "1 OCR tokens but 2 boxes"),
         (row(99, ocr_normalized_boxes=[[0, 0, 1]]), "unreadable ocr_normalized_boxes"),

@@ -230,7 +230,7 @@ class TestPrepare:
         Path("coco.json").write_text(
             json.dumps(
                 {
-                    "images": [{"id": name, "file_name": f"elsewhere/{name}"} for name in names],
+                    "images": [{"id": name, "file_name": f"photos/{name}"} for name in names],
                     "annotations": [{"image_id": n, "caption": c} for n, c in self.rows] + [spam],
                 }
             )

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -10,6 +12,9 @@ import numpy as np
 import pytest
 
 from mmf_textcap.cli.main import main
+from mmf_textcap.scoring.characters import characters, needs_characters
+from mmf_textcap.scoring.cider import small_split_note
+from mmf_textcap.scoring.reward import Reward
 from tests.commands import refusal, script
 
 REFERENCES = {
@@ -174,3 +179,65 @@ def test_the_commands_do_not_import_torch(files, monkeypatch):
             line.split("|")[-1].strip() for line in script("textcap", *arguments).split("\n")
         }
         assert "mmf_textcap.cli.main" in imported and "torch" not in imported
+
+
+def test_a_small_split_gets_a_note_on_cider(files, capsys):
+    textcap("score", *files)
+    assert "CIDEr means little on 3 images" in capsys.readouterr().err
+    assert small_split_note(99) and small_split_note(100) is None
+
+
+CHINESE = {"1": ["桌子上有一瓶青岛啤酒"], "2": ["路边有一个红色的停车标志"]}
+NEARLY = {"1": "桌子上有一瓶青岛啤酒啊", "2": "路边有个红色的停车标志"}
+
+
+def test_a_script_without_spaces_is_named_and_can_be_scored_by_character(capsys):
+    rows = [{"image_id": k, "captions": v, "ocr_tokens": ["青岛"]} for k, v in CHINESE.items()]
+    several = [entry | {"captions": [entry["caption"], "啤酒"]} for entry in entries(NEARLY)]
+    files = write("predictions.json", several), write("references.json", rows)
+    textcap("score", *files)
+    assert "Add --by-character" in capsys.readouterr().err
+    textcap("score", *files, "--by-character", "--json")
+    printed = capsys.readouterr()
+    found = json.loads(printed.out)
+    assert "--by-character" not in printed.err and "|tok:char|" in found["signature"]
+    assert found["bleu1"] == pytest.approx(100 * 21 / 22) and found["cider"] > 700
+    assert found["cover_ratio"] == 50
+
+
+def test_the_reward_can_count_characters():
+    references, captions = list(CHINESE.values()), list(NEARLY.values())
+    assert Reward(references)([0, 1], captions).max() == 0
+    assert Reward(references, by_character=True)([0, 1], captions).min() > 6
+
+
+def test_a_character_keeps_its_marks():
+    assert characters("E\u0301 น้ำ、酒。") == ["é", "น้ำ", "酒"]
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        ("一瓶 Heineken Lager 啤酒", True),
+        ("テーブルの上のビール", True),
+        ("ขวดเบียร์บนโต๊ะ", True),
+        ("ಮೇಜಿನ ಮೇಲೆ ಬಾಟಲಿ", True),
+        ("मेज़ पर एक बोतल है", False),
+        ("كَتَبَ الوَلَدُ الدَّرْسَ", False),
+        ("테이블 위에 맥주", False),
+        ("A café in İstanbul ❤️ whose sign says 青岛啤酒", False),
+    ],
+)
+def test_which_scripts_need_characters(caption, expected):
+    assert needs_characters([[caption]]) == expected
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_closed_pipe_ends_a_command_quietly(files, unbuffered, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
+    reader, writer = os.pipe()
+    os.close(reader)
+    for arguments in (["--help"], ["check", files[0], "--against", files[1]]):
+        command = [sys.executable, "-m", "mmf_textcap.cli", *arguments]
+        assert subprocess.run(command, stdout=writer, stderr=subprocess.PIPE).stderr == b""
+    os.close(writer)
