@@ -2,20 +2,19 @@
 
 import time
 from dataclasses import replace
-from typing import Any
 
 import torch
-from omegaconf import OmegaConf
 
 from benchmarks.decoding import Workload
 from benchmarks.measuring import report
 from benchmarks.peer import STEPS, paper_inputs
-from mmf_textcap.decoding.config import DecodingConfig
-from mmf_textcap.decoding.decoder import Decoder
-from mmf_textcap.networks.anchor import AnchorNetwork, AnchorState, AnchorSurvey
-from mmf_textcap.networks.proposal import Graph
-from mmf_textcap.networks.transformer import steps_done
-from mmf_textcap.plugin.models import AnchorCaptioner
+from mmf_textcap.decoding.by_anchor import decode_anchors
+from mmf_textcap.decoding.settings import DecodingSettings
+from mmf_textcap.decoding.word_constraints import WordConstraints
+from mmf_textcap.layers.proposal import Graph
+from mmf_textcap.layers.transformer import steps_done
+from mmf_textcap.models.anchor_captioner.network import AnchorNetwork, AnchorState, AnchorSurvey
+from mmf_textcap.models.catalogue import make_plan
 from mmf_textcap.text.vocabulary import END
 
 ROUNDS = 3
@@ -41,16 +40,18 @@ class OfRealLength(AnchorNetwork):
 def measure() -> dict[str, float]:
     work = Workload()
     work.images = [image for image in work.images if len(image["ocr_tokens"]) >= 5]
-    node: Any = OmegaConf.load(AnchorCaptioner.config_path()).model_config.anchor_captioner
     torch.manual_seed(0)
-    network = OfRealLength(AnchorCaptioner.settings(node)[0], paper_inputs(len(work.vocabulary)))
+    network = OfRealLength(
+        make_plan("anchor_captioner").network, paper_inputs(len(work.vocabulary))
+    )
     seconds = {1: 0.0, 5: 0.0}
     for number in range(1 + ROUNDS):  # the first warms up
         batch = work.draw(32)
         for count in seconds:
-            config = DecodingConfig(num_captions=count, skip_repeats=False)
+            settings = DecodingSettings.of(num_captions=count, skip_repeats=False)
+            constraints = WordConstraints(settings, work.vocabulary, STEPS)
             start = time.perf_counter()
-            Decoder(config, work.vocabulary, STEPS)(network.eval(), network.prefill(batch))
+            decode_anchors(network.eval(), network.prefill(batch), settings, constraints)
             seconds[count] += (time.perf_counter() - start) * (number > 0)
     one, five = (1000 * own / (32 * ROUNDS) for own in seconds.values())
     return report("anchor_five", one, five, five / one, "ms an image, for one caption and for five")

@@ -14,10 +14,11 @@ from benchmarks.measuring import report
 from benchmarks.peer import STEPS, build_mmf_model, m4c_settings, mmf_inputs, our_copy
 from benchmarks.shared_data import shared_data
 from benchmarks.synthetic import paper_batcher, random_scene
-from mmf_textcap.decoding.config import DecodingConfig
-from mmf_textcap.decoding.decoder import Decoder
-from mmf_textcap.networks.linear import multiply_in_int8
-from mmf_textcap.networks.m4c import M4CNetwork
+from mmf_textcap.decoding.search import search
+from mmf_textcap.decoding.settings import DecodingSettings
+from mmf_textcap.decoding.word_constraints import WordConstraints
+from mmf_textcap.layers.linear import multiply_in_int8
+from mmf_textcap.models.m4c.network import M4CNetwork
 from mmf_textcap.structures import Batch
 from mmf_textcap.text.vocabulary import END, PAD, START, Vocabulary
 
@@ -25,8 +26,11 @@ ROUNDS = 2
 
 
 def decode(network: M4CNetwork, batch: Batch, vocabulary: Vocabulary) -> torch.Tensor:
-    decoder = Decoder(DecodingConfig(), vocabulary, STEPS)
-    return decoder(network, network.prefill(batch)).indices[:, 0]
+    state, constraints = (
+        network.prefill(batch),
+        WordConstraints(DecodingSettings.of(), vocabulary, STEPS),
+    )
+    return search(network.step, state, state.offer.word_ids, constraints).indices[:, 0]
 
 
 def captions(indices: torch.Tensor) -> list[list[int]]:

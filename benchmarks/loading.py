@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader
 from benchmarks.corpus import mmf_data_settings, our_data_settings, write_corpus
 from benchmarks.measuring import report
 from benchmarks.peer import compile_phoc
+from mmf_textcap.plugin.configuration import load_yaml
 from mmf_textcap.resources import shipped
 from mmf_textcap.training.memory import tune_memory
 
@@ -33,7 +34,9 @@ def measure() -> dict[str, float]:
         config = OmegaConf.merge(
             OmegaConf.load(shipped("configs/defaults.yaml")),
             OmegaConf.load(shipped("configs/datasets/textcaps_ocr.yaml")),
+            load_yaml(shipped("projects/anchor_captioner/defaults.yaml")),
             {"run_type": "train", "env": places, "dataset_config": data},
+            {"model_config": {"anchor_captioner": {"fc7_size": 0}}},
         )
         registry.register("config", config)
         registry.register("writer", SimpleNamespace(write=lambda *_, **__: None))

@@ -17,28 +17,27 @@ from mmf.common.registry import registry
 from mmf.common.sample import SampleList
 from omegaconf import OmegaConf
 
-from mmf_textcap.checkpoints.m4c import convert_m4c
-from mmf_textcap.networks.config import M4CConfig
-from mmf_textcap.networks.m4c import M4CNetwork
-from mmf_textcap.networks.packing import Packing
-from mmf_textcap.plugin.settings import typed
-from mmf_textcap.resources import shipped
+from mmf_textcap.checkpoints.foreign.m4c_weights import convert_m4c
+from mmf_textcap.inputs.targets import choose_sources
+from mmf_textcap.layers.packing import Packing
+from mmf_textcap.models.catalogue import make_plan
+from mmf_textcap.models.m4c.network import M4CNetwork
+from mmf_textcap.models.m4c.settings import M4CSettings
+from mmf_textcap.parsing import merged
 from mmf_textcap.structures import Batch, InputSpec, Targets
-from mmf_textcap.text.targets import choose_sources
 from mmf_textcap.text.vocabulary import PAD, START, UNKNOWN
 
 OBJECTS, OCR_SLOTS, STEPS = 100, 50, 30
 FC6_SIZE, WORD_SIZE, PHOC_SIZE = 2048, 300, 604
 
 
-def m4c_settings(**changes: Any) -> M4CConfig:
+def m4c_settings(**changes: Any) -> M4CSettings:
     """M4C-Captioner at the paper's size: L-M4C with BERT."""
-    node = OmegaConf.load(shipped("configs/models/l_m4c.yaml")).model_config.l_m4c
     bert = {"text_encoder": {"pretrained": None, "token_types": True}}
-    return typed(M4CConfig, OmegaConf.merge(node, bert, changes), "l_m4c")
+    return make_plan("l_m4c", merged(bert, changes)).network
 
 
-def mmf_model_config(settings: M4CConfig, data_dir: Path) -> dict[str, Any]:
+def mmf_model_config(settings: M4CSettings, data_dir: Path) -> dict[str, Any]:
     """MMF's settings for the same network. Writes the fc7 files that it insists on."""
     folder = data_dir / "models" / "detectron.defaults"
     folder.mkdir(parents=True, exist_ok=True)
@@ -77,7 +76,7 @@ def mmf_model_config(settings: M4CConfig, data_dir: Path) -> dict[str, Any]:
     }
 
 
-def build_mmf_model(settings: M4CConfig, vocabulary_size: int) -> Any:
+def build_mmf_model(settings: M4CSettings, vocabulary_size: int) -> Any:
     registry.register("config", OmegaConf.create({"datasets": "peer", "env": {"user_dir": ""}}))
     registry.register("peer_num_final_outputs", vocabulary_size + OCR_SLOTS)
     registry.register("peer_answer_processor", SimpleNamespace(BOS_IDX=START, UNK_IDX=UNKNOWN))
@@ -96,7 +95,7 @@ def paper_inputs(words: int) -> InputSpec:
     return InputSpec(words, "fc6", FC6_SIZE, FC6_SIZE, spelling, "", [], True, True, False, True)
 
 
-def our_copy(model: Any, settings: M4CConfig) -> M4CNetwork:
+def our_copy(model: Any, settings: M4CSettings) -> M4CNetwork:
     network = M4CNetwork(settings, paper_inputs(model.classifier.module.out_features))
     network.load_state_dict(convert_m4c(model.state_dict(), settings, "m4c_captioner"))
     return network.train(model.training)

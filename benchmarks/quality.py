@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.folds import Folds, Image, launch, real_images
-from mmf_textcap.checkpoints.trained import export
+from mmf_textcap.checkpoints.exports import export
 from mmf_textcap.scoring.bootstrap import bootstrap
 from mmf_textcap.scoring.ptb import tokenize
 from mmf_textcap.scoring.scorer import Scorer

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 from benchmarks.peer import FC6_SIZE, OBJECTS, OCR_SLOTS, STEPS, WORD_SIZE
-from mmf_textcap.data.batching import Batcher, Limits
+from mmf_textcap.inputs.batching import WordBatcher
+from mmf_textcap.inputs.settings import InputSettings
 from mmf_textcap.structures import OcrToken, Scene
 from mmf_textcap.text.vocabulary import Vocabulary
 from mmf_textcap.text.word_features import phocs
@@ -31,5 +32,5 @@ def word_vectors(words: Sequence[str]) -> torch.Tensor:
     return torch.tensor(np.array(rows, np.float32).reshape(-1, WORD_SIZE))
 
 
-def paper_batcher(vocabulary: Vocabulary) -> Batcher:
-    return Batcher(vocabulary, [word_vectors, phocs], Limits(OBJECTS, OCR_SLOTS, STEPS))
+def paper_batcher(vocabulary: Vocabulary) -> WordBatcher:
+    return WordBatcher(vocabulary, [word_vectors, phocs], InputSettings(OBJECTS, OCR_SLOTS, STEPS))

@@ -21,12 +21,12 @@ from benchmarks.peer import build_mmf_model, m4c_settings, mmf_lesson, paper_inp
 from benchmarks.shared_data import shared_data
 from benchmarks.synthetic import paper_batcher, random_scene
 from mmf_textcap.data.records import Record
-from mmf_textcap.networks.losses import word_loss
-from mmf_textcap.networks.m4c import M4CNetwork
-from mmf_textcap.plugin.trainer.updates import fuse
+from mmf_textcap.layers.losses import word_loss
+from mmf_textcap.models.m4c.network import M4CNetwork
 from mmf_textcap.resources import shipped
 from mmf_textcap.text.vocabulary import Vocabulary
 from mmf_textcap.training.memory import tune_memory
+from mmf_textcap.training.updates import fuse
 
 BATCH_SIZE, ROUNDS = 32, 3
 Lessons = list[tuple[Record, list[str]]]
@@ -75,9 +75,8 @@ def updater(side: str) -> Update:
         else:
             steps = sum(targets.step_mask.sum() for _, targets in pieces)
             for batch, targets in pieces:
-                (
-                    word_loss(model(batch, targets).caption) * targets.step_mask.sum() / steps
-                ).backward()
+                forced = model.teacher_force(model.prefill(batch), targets)
+                (word_loss(forced.caption) * targets.step_mask.sum() / steps).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 0.25)
         optimizer.step()
         return time.perf_counter() - start

@@ -8,21 +8,22 @@ from importlib import import_module
 from typing import Any
 
 __version__ = "0.4.0"
-__all__ = [
-    "Captioner",
-    "CopyCaptionProcessor",
-    "DistilBertTextProcessor",
-    "FastTextOCRProcessor",
-    "GloVeOCRProcessor",
-    "OCRConfidenceProcessor",
-    "PhocOCRProcessor",
-]
+_HOMES = {
+    "captioner": "Captioner",
+    "models": "AnchorCaptioner LightCNMT LightM4C",
+    "models.contract": "Model",
+    "models.copying": "CopyingModel",
+    "registry": "register_loss register_metric register_model",
+    "plugin.processors": "CopyCaptionProcessor DistilBertTextProcessor FastTextOCRProcessor "
+    "GloVeOCRProcessor OCRConfidenceProcessor PhocOCRProcessor",
+}
+_MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name in __all__:
-        module = "captioner" if name == "Captioner" else "plugin.processors"
-        return getattr(import_module(f"mmf_textcap.{module}"), name)
+    if name in _MODULES:
+        return getattr(import_module(f"mmf_textcap.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

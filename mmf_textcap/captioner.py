@@ -1,7 +1,7 @@
 """A trained model and photos -> captions. It never imports MMF."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -10,22 +10,17 @@ import numpy as np
 import torch
 from PIL import Image
 
-from mmf_textcap.checkpoints.description import same_word_vectors, vocabulary_of
-from mmf_textcap.checkpoints.trained import TrainedModel, load_trained
-from mmf_textcap.data.batching import Batcher, Limits, WordFeatures
+from mmf_textcap.checkpoints.trained import Trained
 from mmf_textcap.data.formats.ocr_fields import parse_tokens
-from mmf_textcap.decoding.config import DecodingConfig
-from mmf_textcap.decoding.decoder import Decoder
+from mmf_textcap.decoding.settings import DecodingSettings
 from mmf_textcap.errors import InputError
-from mmf_textcap.resources import mmf_cache
+from mmf_textcap.models.catalogue import model_class
+from mmf_textcap.models.contract import Model, Request
 from mmf_textcap.structures import CLASS_NAMES, Caption, OcrToken, Scene
-from mmf_textcap.text.fasttext import FastTextVectors
-from mmf_textcap.text.glove import GloVeVectors
 from mmf_textcap.text.m4c_splitting import spelling_one_of
-from mmf_textcap.text.word_features import WordVectors, phocs
 from mmf_textcap.vision.extractors import reads_photos, stored_extractor
 from mmf_textcap.vision.photos import expand_folders, open_photo
-from mmf_textcap.vision.scenes import SceneReader
+from mmf_textcap.vision.scene_reader import SceneReader
 
 Source = str | Path | Image.Image
 OwnOcr = Sequence[OcrToken | Mapping[str, Any]]
@@ -43,9 +38,9 @@ class Captioned:
 
 
 class Captioner:
-    def __init__(self, model: TrainedModel, batcher: Batcher, reader: SceneReader) -> None:
-        self.model, self.batcher, self.reader = model, batcher, reader
-        self.decoding = DecodingConfig(**model.usage["decoding"])
+    def __init__(self, model: Model, reader: SceneReader) -> None:
+        self.model, self.reader = model, reader
+        self.has_anchors = model.abilities(model.plan.network).has_anchors
 
     @classmethod
     def load(
@@ -60,35 +55,26 @@ class Captioner:
 
         The last three say where parts outside it are now, if they have moved.
         """
-        model = load_trained(Path(run).expanduser())
-        inputs, settings = model.description["inputs"], model.description["network"]
-        extractor = inputs["extractor"]
+        trained = Trained.read(Path(run).expanduser())
+        plan, extractor = trained.plan, trained.spec.extractor
         if extractor != CLASS_NAMES and not reads_photos(extractor):
             raise InputError(
                 f"{run} was trained on {extractor} features, and their extractor cannot be run "
                 "here: on any other's, its captions would be nonsense. Use mmf_predict on those "
                 "features, or train on photos with `textcap prepare --images`."
             )
-        if "truth" in (settings.get("proposal") or settings).values():
+        if model_class(plan.model).abilities(plan.network).reads_references:
             raise InputError(f"{run} is an oracle, which needs reference captions. Use another.")
         place = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         if place.type == "cuda" and not torch.cuda.is_available():
             raise InputError(f"There is no GPU for the device {device}. Use cpu.")
-        model.network.to(place)
-        features = _word_features(model, Path(word_vectors) if word_vectors else None)
-        vocabulary, limits = (
-            vocabulary_of(model.description),
-            Limits(**model.usage["limits"]),
-        )
-        batcher = Batcher(vocabulary, features, limits)
-        if not same_word_vectors(inputs["spelling_probe"], batcher.spelling_probe()):
-            raise InputError(f"{run} was trained with other word vectors. Give the right file.")
+        model = trained.model(vectors_file=Path(word_vectors) if word_vectors else None)
         sees = (
             stored_extractor(extractor, place, backbone, detector)
             if reads_photos(extractor)
             else None
         )
-        return cls(model, batcher, SceneReader(sees))
+        return cls(model.to(place), SceneReader(sees))
 
     def caption(
         self,
@@ -117,10 +103,10 @@ class Captioner:
         drafts: bool = True,
     ) -> Iterator[Captioned]:
         """Photos and folders, in order. With `on_error`, a bad photo goes there and is skipped."""
-        if about is not None and not hasattr(self.model.network, "proposal"):
-            raise InputError(f"{self.model.path} has no anchors to name. Use Anchor-Captioner.")
-        config = replace(self.decoding, num_captions=num_captions)
-        decoder = Decoder(config, self.batcher.vocabulary, self.batcher.limits.steps, drafts)
+        if about is not None and not self.has_anchors:
+            raise InputError(f"{self.model.plan.model} has no anchors to name. Leave the word out.")
+        asked = {"num_captions": num_captions, "anchor_words": [] if about is None else [about]}
+        settings = DecodingSettings.of(**asdict(self.model.plan.decoding) | asked)
 
         def scenes() -> Iterator[tuple[Scene, Image.Image]]:
             given = [photos] if isinstance(photos, Source) else photos
@@ -136,7 +122,7 @@ class Captioner:
 
         waiting = scenes()
         while batch := list(islice(waiting, batch_size)):
-            written = self._write([scene for scene, _ in batch], decoder, about)
+            written = self._write([scene for scene, _ in batch], settings, drafts)
             for (scene, picture), captions in zip(batch, written, strict=True):
                 yield Captioned(scene.image_id, scene.ocr, captions, picture)
 
@@ -145,44 +131,24 @@ class Captioner:
     ) -> tuple[Scene, Image.Image]:
         photo = open_photo(source)
         scene = self.reader(name, photo, None if ocr is None else parse_tokens(ocr, name))
-        inputs, embeds = (
-            self.model.description["inputs"],
-            self.model.description["network"]["confidence"],
-        )
-        needed = {
-            "box": inputs["has_ocr_boxes"],
-            "confidence": inputs["has_confidence"] and embeds != "never",
-        }
-        for part, is_needed in needed.items():
-            if is_needed and any(getattr(token, part) is None for token in scene.ocr):
+        for part in self.model.needs():
+            if any(getattr(token, part) is None for token in scene.ocr):
                 raise InputError(f"The model needs a {part} for each OCR token of {name}. Give it.")
         if about is not None:
-            scene = _with_named_in_view(scene, about, self.batcher.limits.ocr_tokens)
+            scene = _with_named_in_view(scene, about, self.model.plan.inputs.ocr_tokens)
         return scene, photo.picture
 
     @torch.inference_mode()
     def _write(
-        self, scenes: list[Scene], decoder: Decoder, about: str | None
+        self, scenes: list[Scene], settings: DecodingSettings, drafts: bool
     ) -> list[list[Caption]]:
-        network = self.model.network
-        device = next(network.parameters()).device
-        batch = self.batcher.batch(scenes).to(device)
-        if not self.model.description["inputs"]["has_confidence"]:  # it never saw tokens so ordered
-            batch = replace(batch, ocr_confidence=torch.zeros_like(batch.ocr_confidence))
-        named = None if about is None else self.batcher.named(scenes, [about]).to(device)
-        decoded = decoder(network, network.prefill(batch), named)
+        model = self.model
+        if not model.spec.has_confidence:  # it never saw any
+            scenes = [replace(s, ocr=[replace(t, confidence=None) for t in s.ocr]) for s in scenes]
+        batch = model.batcher.batch(scenes).to(model.device)
+        decoded = model.decode(model.encode(batch), Request(scenes, batch, settings, drafts))
         ocr = [scene.ocr for scene in scenes]
-        return decoded.spell(self.batcher.vocabulary, ocr, self.decoding.common_words)
-
-
-def _word_features(model: TrainedModel, vectors_file: Path | None) -> list[WordFeatures]:
-    features: list[WordFeatures] = [phocs] if model.usage["phoc"] else []
-    if vectors := model.usage["word_vectors"]:
-        kind = FastTextVectors if vectors["kind"] == "fasttext" else GloVeVectors
-        table = kind(model.vectors_file(vectors_file), mmf_cache() / "mmf_textcap" / "vectors")
-        only = frozenset(vectors["only"]) if "only" in vectors else None
-        features.insert(0, WordVectors(table, only, vectors["unknown_value"]))
-    return features
+        return decoded.spell(model.batcher.tokeniser, ocr, settings.common_words)
 
 
 def _with_named_in_view(scene: Scene, about: str, limit: int) -> Scene:

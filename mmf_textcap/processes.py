@@ -60,5 +60,5 @@ def gather(value: Value) -> list[Value]:
 
 def copy_main_weights(model: torch.nn.Module) -> None:
     if count() > 1:
-        for parameter in model.parameters():
+        for parameter in (p for p in model.parameters() if p.requires_grad):
             dist.broadcast(parameter.data, 0)

@@ -12,7 +12,7 @@ def shipped(relative: str) -> Path:
     return root / relative
 
 
-def mmf_cache() -> Path:
+def cache_folder() -> Path:
     """MMF's cache folder, found as MMF finds it."""
     torch_home = os.environ.get("TORCH_HOME") or Path(
         os.environ.get("XDG_CACHE_HOME", "~/.cache"), "torch"

@@ -99,7 +99,7 @@ class InputSpec:
     has_ocr_boxes: bool
     has_confidence: bool
     use_ocr: bool
-    stored_boxes: bool = False  # a feature store's own object boxes replace the annotations'
+    stored_boxes: bool = True  # a feature store's own object boxes replace the annotations'
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 import torch
 
-from mmf_textcap.networks.config import ProposalConfig, TransformerConfig
-from mmf_textcap.networks.packing import MASKED
-from mmf_textcap.networks.proposal import AnchorProposal
+from mmf_textcap.layers.packing import MASKED
+from mmf_textcap.layers.proposal import AnchorProposal
+from mmf_textcap.layers.settings import ProposalSettings, TransformerSettings
 from mmf_textcap.structures import OcrToken
 from mmf_textcap.text.vocabulary import START
 from tests.trained import BATCHER, RECORDS, SCENES, V, trained_variant
@@ -20,8 +20,8 @@ def candidates_of(words, confidences=None, graph="rnn", training_graph="caption"
     """A fresh proposal, and its view of one image for each of CAPTIONS."""
     pairs = zip(words, confidences or [1] * len(words), strict=True)
     scene = replace(SCENES[0], ocr=[OcrToken(word, (0, 0, 1, 1), sure) for word, sure in pairs])
-    config = ProposalConfig(1, "learnt", graph, training_graph)
-    proposal = AnchorProposal(config, TransformerConfig(8, 1, 2, 8, 0))
+    config = ProposalSettings(1, "learnt", graph, training_graph)
+    proposal = AnchorProposal(config, TransformerSettings(8, 1, 2, 8, 0))
     targets = BATCHER.targets(
         [replace(RECORDS[0], scene=scene, references=CAPTIONS)] * 5, [[c] for c in CAPTIONS]
     )
@@ -112,8 +112,8 @@ def test_an_anchor_that_repeats_a_graph_or_a_caption_gives_way_to_the_next(train
 def test_a_named_anchor_comes_first_and_changes_nothing_elsewhere(trained):
     scenes = SCENES[:2]
     usual = trained.captions(scenes, num_captions=50, skip_repeats=False)
-    named = BATCHER.named(scenes, [scenes[0].ocr[usual[0][-1].anchor].text.swapcase()])
-    found = trained.captions(scenes, named, num_captions=2, skip_repeats=False)
+    named = [scenes[0].ocr[usual[0][-1].anchor].text.swapcase()]
+    found = trained.captions(scenes, anchor_words=named, num_captions=2, skip_repeats=False)
     assert found == [[usual[0][-1], usual[0][0]], usual[1][:2]]
 
 

@@ -11,7 +11,7 @@ import transformers
 from mmf_textcap import DistilBertTextProcessor
 from mmf_textcap.cli.main import main
 from mmf_textcap.compat.version import current
-from mmf_textcap.plugin.experiment import load_yaml
+from mmf_textcap.plugin.configuration import load_yaml
 from tests.commands import MODELS, predict, quick, refusal, run, weights
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "m4c_captioner"

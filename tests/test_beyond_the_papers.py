@@ -13,19 +13,19 @@ from hypothesis import strategies as st
 from pycocoevalcap.cider.cider import Cider
 
 from mmf_textcap.data.prepare.from_text import prepare
-from mmf_textcap.decoding.config import DecodingConfig
 from mmf_textcap.decoding.consensus import agreement
-from mmf_textcap.decoding.constraints import Constraints
-from mmf_textcap.decoding.decoder import Decoder
 from mmf_textcap.decoding.search import Draws, sample
-from mmf_textcap.networks import losses, reading_order
+from mmf_textcap.decoding.settings import DecodingSettings
+from mmf_textcap.decoding.word_constraints import WordConstraints
+from mmf_textcap.inputs.targets import Lesson, choose_sources, make_targets
+from mmf_textcap.layers import losses, reading_order
+from mmf_textcap.models.contract import Request
 from mmf_textcap.scoring.reward import Reward
 from mmf_textcap.text.m4c_splitting import normalise_ocr, split_around, split_caption
-from mmf_textcap.text.targets import Lesson, choose_sources, make_targets
 from mmf_textcap.text.traits import traits
 from mmf_textcap.text.vocabulary import END, SPECIALS, Vocabulary
 from tests.commands import predict, run, weights
-from tests.trained import RECORDS, SCENES, STEPS, VOCABULARY, trained_variant
+from tests.trained import RECORDS, SCENES, trained_variant
 
 TINY = Vocabulary([*SPECIALS, "a", "beer", "of"])
 WORD_IDS = torch.tensor([[5, 8, 8]])  # beer, olga, olga
@@ -78,7 +78,9 @@ def test_the_softmax_loss_sums_a_words_sources():
 
 def test_summed_sources_go_to_the_best_one():
     p = torch.tensor([[0, 0, 0.1, 0, 0.2, 0.2, 0.1, 0.1, 0.1, 0.2]])
-    summed = Constraints(DecodingConfig(sum_sources=True), TINY, 9).best_sources(p.log(), WORD_IDS)
+    summed = WordConstraints(DecodingSettings.of(sum_sources=True), TINY, 9).choices(
+        p.log(), WORD_IDS, 1
+    )
     assert summed.exp()[0].tolist() == pytest.approx([0, 0, 0.1, 0, 0.2, 0.3, 0.1, 0, 0, 0.3])
 
 
@@ -87,7 +89,9 @@ def test_summed_sources_go_to_the_best_one():
     [([4], [END, 4]), ([9], [8, 9]), ([4, 5, 8, 6, 4, 7], [5, 7, 8, 9]), ([5, 6], [END, 6])],
 )
 def test_loops_and_dangling_ends_are_banned(written, banned):
-    constraints = Constraints(DecodingConfig(no_loops=True, dangling_words=["a", "of"]), TINY, 9)
+    constraints = WordConstraints(
+        DecodingSettings.of(no_loops=True, dangling_words=["a", "of"]), TINY, 9
+    )
     allowed = constraints.apply(torch.zeros(1, 10), torch.tensor([written]), WORD_IDS)[0]
     assert allowed.isinf().nonzero().flatten().tolist() == sorted([0, 1, 3, *banned])
 
@@ -95,7 +99,7 @@ def test_loops_and_dangling_ends_are_banned(written, banned):
 def test_samples_follow_the_distribution_of_the_allowed_words():
     scores = torch.tensor([9, 9, 9, 9, 1, 2, 3, 4, 5, 5.0]).log()
     draws = Draws((torch.arange(2000).view(1, -1, 1) + 0.5) / 2000, torch.ones(2000))
-    constraints = Constraints(DecodingConfig(), TINY, max_steps=1)
+    constraints = WordConstraints(DecodingSettings.of(), TINY, max_steps=1)
     drawn = sample(lambda _, last: scores.expand(len(last), -1), [], WORD_IDS, constraints, draws)
     assert drawn.indices.flatten().bincount().tolist() == [0] * 4 + [100, 200, 300, 400, 500, 500]
     torch.testing.assert_close(drawn.scores.exp(), scores.exp()[drawn.indices[..., 0]] / 20)
@@ -116,7 +120,7 @@ def test_agreement_is_the_summed_cosine_of_n_gram_counts(captions):
         for own in captions
     ]
     words = torch.tensor([[*caption, *[END] * 6][:6] for caption in captions])
-    found = agreement(torch.stack([words.flip(0), words]))[1] * 4
+    found = agreement(words, END) * 4
     assert found.tolist() == pytest.approx(expected, abs=1e-4)
 
 
@@ -146,10 +150,10 @@ def test_the_reward_is_cider_over_the_whole_corpus_with_the_end_as_a_word():
 @pytest.mark.parametrize("name", ["l_m4c_better", "anchor_better"])
 def test_the_self_critical_loss_raises_what_it_rewards(name):
     trained = trained_variant(name)
-    network, decoder = deepcopy(trained.network), Decoder(trained.decoding, VOCABULARY, STEPS)
-    optimizer, lengths = torch.optim.Adam(network.parameters(), 3e-3), []
+    model, request = deepcopy(trained.model), Request(SCENES[:16], trained.batch, trained.decoding)
+    optimizer, lengths = torch.optim.Adam(model.parameters(), 3e-3), []
     for _ in range(20):
-        drawn = decoder.sample(network, network.prefill(trained.batch), 6)
+        drawn = model.sample(model.encode(trained.batch), request, 6)
         lengths.append((drawn.indices != END).sum(2).float())
         optimizer.zero_grad()
         losses.self_critical_loss(drawn.scores, -lengths[-1]).backward()

@@ -276,7 +276,7 @@ def test_an_own_experiment_can_include_a_shipped_one():
         ("optimizer.params.learning_rate=0.1", "learning_rate"),
         ("training.max_epochs=three", "max_epochs=three"),
         (f"{DATA}.processors.phoc_processor.params.max_len=5", "The nearest is max_length"),
-        ("training.lr_steps=[5,abc]", "lr_steps=[5, 'abc']"),
+        ("training.lr_steps=[5,abc]", "lr_steps=abc: Give a whole number"),
         ("training.lr_steps=[9,5]", "rising order"),
         ("training.early_stop=true", "Give settings"),
         ("training.max_grad_l2_norm=0", "above 0"),
@@ -291,8 +291,8 @@ def test_an_own_experiment_can_include_a_shipped_one():
         ("scheduler.tpye=warmup_linear", "The nearest is scheduler.type"),
         (f"{DATA}.processors.context_processor.parms.max_length=3", "not a setting"),
         ('--config_override={"training": {"max_update": 1}}', "training.max_update,"),
-        ("training.lr_ratio=-1", "give 0 or more"),
-        ("env.save_dir=null", "Give a folder"),
+        ("training.lr_ratio=-1", "Give 0 or more"),
+        ("env.save_dir=null", "env.save_dir=None: Give a text"),
         ("model_config.l_m4c.decoding=null", "Give settings"),
         ("run_type=trian", "run_type=trian"),
         ("model=l_m4d", "Known: anchor_captioner"),
@@ -304,7 +304,10 @@ def test_an_own_experiment_can_include_a_shipped_one():
         (f"{DATA}.root=nowhere", "nowhere has no dataset.json"),
         ("model_config.l_m4c.transformer.heads=5", "multiple of heads=5"),
         ("model_config.l_m4c.confidence=yes", "model_config.l_m4c.confidence"),
-        ("model_config.l_m4c.losses=[graph_bce]", "a loss of anchor_captioner"),
+        (
+            "model_config.l_m4c.losses=[graph_bce]",
+            "graph_bce is for a part that this l_m4c does not learn",
+        ),
     ],
 )
 def test_a_bad_setting_gets_one_message(setting, message):

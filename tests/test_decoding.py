@@ -7,14 +7,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmf_textcap.decoding.config import DecodingConfig
-from mmf_textcap.decoding.constraints import Constraints
 from mmf_textcap.decoding.search import search
+from mmf_textcap.decoding.settings import DecodingSettings
+from mmf_textcap.decoding.word_constraints import WordConstraints
 from mmf_textcap.errors import InputError
-from mmf_textcap.networks.packing import MASKED, Grouping
+from mmf_textcap.layers.packing import MASKED, Grouping
 from mmf_textcap.structures import OcrToken
 from mmf_textcap.text.vocabulary import END, SPECIALS, START, UNKNOWN, Vocabulary
-from tests.trained import BATCHER, SCENES, STEPS, VOCABULARY, V, trained_variant
+from tests.trained import BATCHER, SCENES, VOCABULARY, V, trained_variant
 
 TINY = Vocabulary([*SPECIALS, "a", "beer"])
 
@@ -47,7 +47,9 @@ def every_caption(toy, constraints, word_ids, written=(), total=0.0):
 @pytest.mark.parametrize("mask", ["none", "word"])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_wide_beam_equals_exhaustive_search(seed, mask):
-    constraints = Constraints(DecodingConfig(mask, ["a"]), TINY, max_steps=3)
+    constraints = WordConstraints(
+        DecodingSettings.of(repetition_mask=mask, common_words=["a"]), TINY, max_steps=3
+    )
     images, word_ids = torch.arange(3) + 3 * seed, torch.tensor([[6, 7]])
     beams = search(Toy.step, Toy(images.clone()), word_ids.expand(3, -1), constraints, width=100)
     for image, indices, scores in zip(images, beams.indices, beams.scores, strict=True):
@@ -62,16 +64,15 @@ def test_a_wide_beam_equals_exhaustive_search(seed, mask):
         )
 
 
-@pytest.mark.parametrize("name", ["l_m4c", "l_cnmt", "anchor_captioner"])
+@pytest.mark.parametrize("name", ["l_m4c", "l_cnmt", "l_m4c_better", "anchor_captioner"])
 def test_a_beams_score_is_that_of_its_words_recomputed(name):
     trained, scenes = trained_variant(name), SCENES[-8:]
     count = 1 if name == "anchor_captioner" else 4
     beams = trained.decode(scenes, beam_size=4, num_captions=count)
-    constraints = Constraints(trained.decoding, VOCABULARY, STEPS)
     for scene, captions, scores in zip(scenes, beams.indices.tolist(), beams.scores, strict=True):
         assert scores.tolist() == sorted(scores.tolist(), reverse=True)
         words = captions[-1][: [*captions[-1], END].index(END) + 1]
-        total = sum(trained.log_p(scene, words[:n], constraints)[w] for n, w in enumerate(words))
+        total = sum(trained.log_p(scene, words[:n])[w] for n, w in enumerate(words))
         assert scores[-1].item() == pytest.approx(total.item(), abs=1e-3)
 
 
@@ -92,7 +93,7 @@ def test_beams_differ_in_their_words_and_honour_the_repetition_mask():
 
 
 def test_scores_that_are_not_numbers_give_no_caption():
-    constraints, word_ids = Constraints(DecodingConfig(), TINY, 3), torch.tensor([[6, 7]])
+    constraints, word_ids = WordConstraints(DecodingSettings.of(), TINY, 3), torch.tensor([[6, 7]])
     with pytest.raises(InputError, match="not numbers"):
         search(lambda *_: torch.full((1, 8), torch.nan), [], word_ids, constraints)
 
@@ -108,7 +109,13 @@ class TestConstraints:
     OCR_WORD_IDS = torch.tensor([[5, 7, 7, 4]])  # beer, cerveza, cerveza, a
 
     def apply(self, mode, written, scores=None, copy_unknown=False):
-        constraints = Constraints(DecodingConfig(mode, ["a"], copy_unknown), TINY, 9)
+        constraints = WordConstraints(
+            DecodingSettings.of(
+                repetition_mask=mode, common_words=["a"], copy_unknown=copy_unknown
+            ),
+            TINY,
+            9,
+        )
         scores = torch.zeros(1, 10) if scores is None else scores
         return constraints.apply(scores, torch.tensor([written]).long(), self.OCR_WORD_IDS)[0]
 
@@ -129,7 +136,7 @@ class TestConstraints:
 
     def test_a_token_that_spells_nothing_is_never_copied(self):
         scene = replace(SCENES[0], ocr=[OcrToken(text) for text in ("?", "olga", "</s>")])
-        constraints = Constraints(DecodingConfig("none", [], True), VOCABULARY, 9)
+        constraints = WordConstraints(DecodingSettings.of(copy_unknown=True), VOCABULARY, 9)
         word_ids, written = BATCHER.batch([scene]).ocr_word_ids, torch.zeros(1, 0).long()
         allowed = constraints.apply(torch.zeros(1, V + 3), written, word_ids)
         assert allowed[0, V:].isfinite().tolist() == [False, True, False]
@@ -143,6 +150,6 @@ class TestConstraints:
 
     def test_each_word_keeps_only_its_best_source(self):
         scores = torch.tensor([[0, 0, 0, 0, 5, 1, 2, 3, 3, 4.0]])
-        constraints = Constraints(DecodingConfig(), TINY, 9)
-        kept = constraints.best_sources(scores, self.OCR_WORD_IDS)[0, 4:].isfinite()
+        constraints = WordConstraints(DecodingSettings.of(), TINY, 9)
+        kept = constraints.choices(scores, self.OCR_WORD_IDS, 2)[0, 4:].isfinite()
         assert kept.tolist() == [True, False, True, True, False, False]

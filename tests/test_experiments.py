@@ -15,10 +15,10 @@ from omegaconf import OmegaConf
 
 from mmf_textcap.data.prepare.from_text import prepare
 from mmf_textcap.plugin import launcher
-from mmf_textcap.plugin.experiment import load_yaml
+from mmf_textcap.plugin.configuration import load_yaml
 from mmf_textcap.resources import shipped
 from tests import official_files
-from tests.commands import FEW_SCENES, fresh_mmf, predict, refusal, run, weights
+from tests.commands import FEW_SCENES, curves, fresh_mmf, predict, refusal, run, weights
 from tests.test_data import ROWS
 
 PROJECTS = shipped("projects")
@@ -34,6 +34,7 @@ class Outcome:
     files: list
     log: str
     examples: int  # of an epoch
+    curves: list
 
     def has(self, part):
         return any(part in key for key in self.last)
@@ -131,7 +132,9 @@ CLAIMS = {
     "without_confidence": lambda o: not o.has("ocr_confidence"),
     "without_mask": has_repeats,
     "shared": lambda o: o.examples == 4,
-    "best": lambda o: o.learns("pointer.order") and "self_critical: " in o.log,
+    "best": lambda o: (
+        o.learns("pointer.order") and any(line.get("self_critical") for line in o.curves)
+    ),
 }
 
 
@@ -176,6 +179,9 @@ def tiny(name, home):
         "checkpoint.max_to_keep=3",
         f"{data}.max_features=5",
     ]
+    if name.endswith("best"):  # its last loss starts after thousands of updates
+        last = len(config.model_config[config.model].losses) - 1
+        settings += [f"{model}.losses.{last}.params.after=1", "training.log_interval=1"]
     if config.datasets == "ocr_captions":
         return [*settings, FEW_SCENES if name.endswith("demo") else f"{data}.root={home}/prepared"]
     if config.model != "anchor_captioner":
@@ -200,7 +206,7 @@ def outcome(name, home):
     assert [e["caption"] for e in entries] == [image["captions"][0]["text"] for image in images]
     first, last = (weights(folder / f"models/model_{n}.ckpt") for n in (1, 3))
     log, seen = (folder / "train.log").read_text(), torch.load(folder / "current.ckpt")
-    return Outcome(first, last, images, files, log, seen["epoch_position"])
+    return Outcome(first, last, images, files, log, seen["epoch_position"], curves(folder))
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)

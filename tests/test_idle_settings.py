@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from mmf_textcap.plugin.experiment import load_yaml
+from mmf_textcap.plugin.configuration import load_yaml
 from mmf_textcap.resources import shipped
 from tests.commands import MODELS, curves, predict, quick, refusal, run, script
 

@@ -6,9 +6,9 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from mmf_textcap.networks import losses
-from mmf_textcap.networks.packing import MASKED, Packing
-from mmf_textcap.networks.pointer import merge_scores
+from mmf_textcap.layers import losses
+from mmf_textcap.layers.packing import MASKED, Packing
+from mmf_textcap.layers.pointer import merge_scores
 from mmf_textcap.text.vocabulary import END
 from tests.trained import BATCHER, RECORDS, SCENES, STEPS, VARIANTS, V, trained_variant
 
@@ -64,7 +64,7 @@ def test_every_weight_learns_even_beside_empty_images(trained, request):
     records = [replace(RECORDS[0], scene=scene) for scene in SCENES[-5:]]
     targets = BATCHER.targets(records, [RECORDS[0].captions[1:2]] * 5)
     trained.network.zero_grad()
-    trained.loss(BATCHER.batch(SCENES[-5:]), targets).backward()
+    trained.loss(trained.batcher.batch(SCENES[-5:]), targets).backward()
     for name, parameter in trained.network.named_parameters():
         if name == "proposal.anchor_score.bias":
             continue
@@ -75,7 +75,7 @@ def test_every_weight_learns_even_beside_empty_images(trained, request):
 
 def test_a_batch_with_no_objects_and_no_text_has_a_finite_loss(trained):
     empty = replace(RECORDS[0], scene=SCENES[-2])
-    loss = trained.loss(BATCHER.batch([empty.scene]), BATCHER.targets([empty], [["a box"]]))
+    loss = trained.loss(trained.batcher.batch([empty.scene]), BATCHER.targets([empty], [["a box"]]))
     assert loss.isfinite()
 
 

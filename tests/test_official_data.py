@@ -10,7 +10,7 @@ import torch
 
 from mmf_textcap.data.formats.official import OfficialFiles, read_official
 from mmf_textcap.errors import InputError
-from mmf_textcap.networks.embeddings import SceneEmbedding
+from mmf_textcap.layers.embeddings import SceneEmbedding
 from tests import official_files
 from tests.commands import predict, refusal, run
 

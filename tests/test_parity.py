@@ -11,12 +11,11 @@ from transformers import AutoModel
 from benchmarks.decoding import captions, decode
 from benchmarks.peer import build_mmf_model, m4c_settings, mmf_inputs, mmf_lesson, our_copy
 from benchmarks.synthetic import paper_batcher, random_scene
-from mmf_textcap.checkpoints.m4c import convert_m4c
-from mmf_textcap.checkpoints.pretrained import load_text_encoder
+from mmf_textcap.checkpoints.foreign.m4c_weights import convert_m4c
 from mmf_textcap.data.records import Record
 from mmf_textcap.errors import InputError
-from mmf_textcap.networks.embeddings import EmptyQuestion
-from mmf_textcap.networks.losses import word_loss
+from mmf_textcap.layers.losses import word_loss
+from mmf_textcap.models.m4c.text_encoder import EmptyQuestion, load_text_encoder
 from mmf_textcap.text.vocabulary import SPECIALS, UNKNOWN, Vocabulary
 
 WORDS = [*SPECIALS, "a", "sign", "that", "says", "no", "text", "and", "more", "beer"]

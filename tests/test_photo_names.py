@@ -16,7 +16,7 @@ from mmf_textcap.errors import InputError
 from mmf_textcap.structures import Caption, OcrToken
 from mmf_textcap.vision.photo_files import photos_in
 from mmf_textcap.vision.photos import open_photo
-from mmf_textcap.vision.scenes import SceneReader
+from mmf_textcap.vision.scene_reader import SceneReader
 from tests.commands import refusal
 from tests.test_caption_files import photos, prepare, write
 

@@ -18,7 +18,7 @@ from mmf_textcap.cli.main import main
 from mmf_textcap.errors import InputError
 from mmf_textcap.structures import OcrToken
 from mmf_textcap.text.vocabulary import SPECIALS, Vocabulary
-from mmf_textcap.vision.scenes import SceneReader
+from mmf_textcap.vision.scene_reader import SceneReader
 from tests.commands import files, predict, quick, refusal, run, script, weights
 
 QUICK = ["--backbone=thumbnails", "--min-images=1"]

@@ -69,7 +69,7 @@ def test_a_signal_to_all_its_processes_saves_and_exits(whole, number):
 
 def test_a_validation_that_a_signal_cut_short_is_made_up_for(whole, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        stop = "mmf_textcap.plugin.trainer.evaluation.evaluation_batches"
+        stop = "mmf_textcap.training.evaluation.evaluation_batches"
         patch.setattr(stop, lambda *_: signal.raise_signal(signal.SIGTERM) or [[(0, 0)]])
         run(*LONG)
     assert torch.load("run/current.ckpt")["num_updates"] == 9

@@ -13,9 +13,9 @@ from pycocoevalcap.rouge.rouge import Rouge
 
 from mmf_textcap.data.formats.annotations import read_annotations
 from mmf_textcap.errors import InputError
-from mmf_textcap.scoring.anchors import anchor_accuracy, graph_f1
+from mmf_textcap.scoring.anchor_scores import anchor_accuracy, graph_f1
 from mmf_textcap.scoring.bootstrap import bootstrap
-from mmf_textcap.scoring.score import Score
+from mmf_textcap.scoring.result import Score
 from mmf_textcap.scoring.scorer import Scorer
 
 SENTENCES = st.lists(st.sampled_from("abcd"), max_size=9).map(" ".join)

@@ -7,15 +7,16 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from torch.nn import functional as F
 
 from mmf_textcap import Captioner
 from mmf_textcap.cli.main import main
-from mmf_textcap.data.scenes.generate import generate_scene
-from mmf_textcap.networks import int8
-from mmf_textcap.networks.dropout import Dropout
-from mmf_textcap.networks.linear import Linear
+from mmf_textcap.layers import int8, linear
+from mmf_textcap.layers.dropout import Dropout
+from mmf_textcap.layers.linear import Linear
 from tests.commands import assert_same_weights, predict, quick, run
+from tests.test_data import prepare, row
 from tests.trained import BATCHER, RECORDS, SCENES, VARIANTS, trained_variant
 
 
@@ -29,7 +30,7 @@ def test_captions_that_share_an_encoding_give_the_gradient_of_separate_ones(name
     apart = replace(shared, image=torch.arange(11))
     gradients = []
     for images, targets in [(range(4), shared), (shared.image.tolist(), apart)]:
-        loss = trained.loss(BATCHER.batch([records[n].scene for n in images]), targets)
+        loss = trained.loss(trained.batcher.batch([records[n].scene for n in images]), targets)
         learning = [p for p in trained.network.parameters() if p.requires_grad]
         gradients.append([loss, *torch.autograd.grad(loss, learning, materialize_grads=True)])
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
@@ -72,11 +73,18 @@ def test_int8_is_close_stable_and_the_same_in_any_batch(seed, scale):
     torch.testing.assert_close(int8.product(x[:1], rounded, bias), found[:1], atol=0, rtol=1e-6)
 
 
-def test_an_int8_export_is_a_third_of_the_size_and_works_wherever_a_run_does(monkeypatch):
-    settings = quick("l_m4c", "training.max_updates=100")
-    run(*settings)
+def test_an_int8_export_is_a_third_of_the_size_and_gives_a_trained_models_captions(monkeypatch):
+    things = ["can", "box", "sign", "bottle", "book"] * 20
+    rows = [
+        row(n, image_classes=[thing], reference_strs=[f"the {thing} of Brand{n} is a {thing}"])
+        for n, thing in enumerate(things)
+    ]
+    prepare(rows)
+    settings = ["config=projects/l_m4c/small.yaml", "dataset_config.ocr_captions.root=out"]
+    settings += ["model_config.l_m4c.transformer.hidden_size=128", "training.device=cpu"]
+    run(*settings, "training.max_updates=60")
     for folder, options in {"exact": [], "small": ["--int8"]}.items():
-        main(["export", "run", f"--out={folder}", *options])
+        main(["export", "save", f"--out={folder}", *options])
     exact, small = (Path(name, "model.safetensors").stat().st_size for name in ("exact", "small"))
     assert small < 0.3 * exact
 
@@ -85,15 +93,33 @@ def test_an_int8_export_is_a_third_of_the_size_and_works_wherever_a_run_does(mon
     monkeypatch.setattr(int8, "product", lambda *parts: calls.append(1) or product(*parts))
     expected = predict(*settings, "env.save_dir=exact")
     assert not calls
-    found = predict(*settings, "env.save_dir=small")
-    assert calls and sum(a == b for a, b in zip(found, expected, strict=True)) >= 5
+    assert [e["caption"] for e in expected] == [
+        rows[int(e["image_id"])]["reference_strs"][0] for e in expected
+    ]
+    assert predict(*settings, "env.save_dir=small") == expected and calls
     calls.clear()
-    scene = generate_scene("val", 0)
-    result = Captioner.load("small").caption(scene.picture, ocr=scene.record.scene.ocr)
-    assert calls and str(result).split()[-1].lower() == found[0]["caption"].split()[-1]
+    result = Captioner.load("small", "cpu").caption(Image.new("L", (9, 9)), ocr=[{"text": "Olga"}])
+    assert calls and "of Olga is a" in str(result)
     calls.clear()
-    run(*quick("l_m4c", "checkpoint.resume_file=small", "env.save_dir=tuned"))
+    run(*settings, "checkpoint.resume_file=small", "env.save_dir=tuned", "training.max_updates=1")
     assert not calls
+
+
+@pytest.mark.parametrize("fault", ["absent", "wrong"])
+def test_a_private_operator_that_is_absent_or_wrong_gives_way_to_the_public_one(fault, monkeypatch):
+    def operator(x, weight, *_):
+        if fault == "absent":
+            raise AttributeError
+        return torch.zeros(len(x), len(weight))
+
+    monkeypatch.setattr(linear, "_product", operator)
+    monkeypatch.setattr(torch, "_int_mm", operator)
+    monkeypatch.setattr(int8, "_has_vnni", lambda: True)
+    for module, name in ((linear, "has_onednn"), (int8, "is_fast")):
+        monkeypatch.setattr(module, name, getattr(module, name).__wrapped__)
+    layer, x = Linear(256, 300), torch.randn(4, 256)
+    linear.multiply_in_int8(layer)
+    assert torch.equal(layer(x), F.linear(x, layer.weight, layer.bias))
 
 
 def test_a_batch_in_pieces_gives_the_update_of_the_whole():

@@ -207,7 +207,7 @@ def test_an_export_captions_a_photo(version):
     ocr = [{"text": "Olga", "box": [0, 0, 0.5, 0.5], "confidence": 0.5}]
     result = Captioner.load("model").caption(Image.linear_gradient("L"), ocr=ocr)
     assert str(result) == "A says sign Olga"
-    Path("model/model.json").write_text(json.dumps(summary | {"format_version": 3}))
+    Path("model/model.json").write_text(json.dumps(summary | {"format_version": 4}))
     with pytest.raises(InputError, match="Upgrade mmf_textcap"):
         Captioner.load("model")
 

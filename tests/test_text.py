@@ -12,8 +12,8 @@ from omegaconf import OmegaConf
 from benchmarks.peer import compile_phoc
 from mmf_textcap.data.formats.annotations import read_annotations
 from mmf_textcap.errors import InputError
+from mmf_textcap.inputs import targets
 from mmf_textcap.structures import OcrToken, Word
-from mmf_textcap.text import targets
 from mmf_textcap.text.m4c_splitting import join_words, normalise_ocr, split_caption
 from mmf_textcap.text.phoc import phoc
 from mmf_textcap.text.vocabulary import END, SPECIALS, START, UNKNOWN, Vocabulary

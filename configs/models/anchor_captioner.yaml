@@ -1,4 +1,5 @@
 # Anchor-Captioner at the paper's size. `transformer` sizes each of the two captioners.
+# ../decoding.yaml has the keys of `decoding`.
 model_config:
   anchor_captioner:
     model: anchor_captioner
@@ -17,21 +18,6 @@ model_config:
     copy_classes: false  # on data without pixels, point at class names too
     spelling_swap: 0.0  # the share of OCR tokens that get another's spelling in training
     spelling_dropout: 0.0
-    decoding:
-      repetition_mask: none  # none; word bans every source of a used word; index only the one used
-      common_words: [a, the, "on", of, with, is, and, in, that, it, to, '"', says, an, has, for, sign]
-      copy_unknown: false  # give the score of <unk>, which is never written, to the best OCR token
-      no_loops: false  # no word twice in a row, and no three words twice
-      dangling_words: []  # a caption may not end on these
-      sum_sources: false  # a word's probability is that of all its sources; for caption_softmax
-      consensus: 0  # draw so many captions, and keep the one that agrees best with the others
-      beam_size: 1  # for each anchor
-      num_captions: 1  # one for each of the best anchors
-      anchor_words: []  # OCR tokens that spell one of these are the first anchors
-      graph_threshold: 0.5  # a token joins a learnt graph above this probability
-      further_threshold: null  # replaces it for all but an image's first anchor
-      skip_repeats: true  # an anchor that repeats a graph or a caption gives way to the next
-      draft_only: false  # write the visual captioner's draft, with <unk> for text
     losses:
       - {type: anchor_bce, params: {weight: 1.0}}
       - {type: graph_bce, params: {weight: 1.0}}

@@ -1,4 +1,4 @@
-# L-CNMT at the paper's size.
+# L-CNMT at the paper's size. ../decoding.yaml has the keys of `decoding`.
 model_config:
   l_cnmt:
     model: l_cnmt
@@ -24,15 +24,6 @@ model_config:
     copy_classes: false  # on data without pixels, point at class names too
     spelling_swap: 0.0  # the share of OCR tokens that get another's spelling in training
     spelling_dropout: 0.0
-    decoding:
-      repetition_mask: word  # none; word bans every source of a used word; index only the one used
-      common_words: [a, the, "on", of, with, is, and, in, that, it, to, '"', says, an, has, for, sign]
-      copy_unknown: false  # give the score of <unk>, which is never written, to the best OCR token
-      no_loops: false  # no word twice in a row, and no three words twice
-      dangling_words: []  # a caption may not end on these
-      sum_sources: false  # a word's probability is that of all its sources; for caption_softmax
-      consensus: 0  # draw so many captions, and keep the one that agrees best with the others
-      beam_size: 1
-      num_captions: 1  # the best of a beam that is at least as wide
+    decoding: {repetition_mask: word}
     losses:
       - type: caption_bce

@@ -1,1 +1,1 @@
-"""Weights on disk: our own, MMF's M4C-Captioner, and pretrained parts."""
+"""Our weights on disk, in every version of their formats."""

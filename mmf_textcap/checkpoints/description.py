@@ -3,192 +3,135 @@
 The description is plain data, stored in the state dictionary beside the tensors.
 """
 
-import math
-import pickle
-from collections.abc import Iterator, Mapping, Sequence
+import logging
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
-
+from mmf_textcap.checkpoints.migrations import upgraded
+from mmf_textcap.checkpoints.reading import DESCRIPTION_KEY
 from mmf_textcap.errors import InputError
-from mmf_textcap.files import read_json
-from mmf_textcap.networks.config import NetworkConfig
-from mmf_textcap.networks.int8 import Rounded
-from mmf_textcap.structures import CLASS_NAMES, InputSpec
+from mmf_textcap.inputs.batching import same_word_vectors
+from mmf_textcap.models.contract import Model, Plan
+from mmf_textcap.parsing import leaves, plain
+from mmf_textcap.registry import MODELS
+from mmf_textcap.structures import InputSpec
 from mmf_textcap.text.style import Style
 from mmf_textcap.text.vocabulary import Vocabulary
 
+logger = logging.getLogger(__name__)
 FORMAT_VERSION = 4
-EXPORT_FORMAT_VERSION = 2
-EXPORT_FILES = ("model.safetensors", "model.json")
-SCALES = ".scales"  # after the name of an exported matrix in int8
-DESCRIPTION_KEY = "_extra_state"  # torch's name for a module's plain data
-# Settings that trained weights do not depend on.
-_FREE_SETTINGS = (
-    "dropout",
-    "initial_word_score",
-    "spelling_swap",
-    "spelling_dropout",
-    "training_graph",
-    "pretrained",
-    "confidence",
-    "has_confidence",
-)
+_WORDS_SHOWN = 20
 
 
-def describe(
-    model: str, config: NetworkConfig, inputs: InputSpec, vocabulary: Vocabulary
-) -> dict[str, Any]:
+def describe(plan: Plan, spec: InputSpec, vocabulary: Vocabulary) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
-        "model": model,
-        "network": asdict(config),
-        "inputs": asdict(inputs),
+        "model": plan.model,
+        "network": plain(plan.network),
+        "decoding": asdict(plan.decoding),
+        "input_settings": asdict(plan.inputs),
+        "inputs": asdict(spec),
         "vocabulary": vocabulary.words,
         "style": asdict(vocabulary.style),
     }
+
+
+def description_of(model: Model) -> dict[str, Any]:
+    return describe(model.plan, model.spec, model.batcher.vocabulary)
+
+
+def described_weights(model: Model) -> dict[str, Any]:
+    return {**model.weights(), DESCRIPTION_KEY: description_of(model)}
+
+
+def stored_description(
+    weights: Mapping[str, Any], origin: object, model: str | None = None
+) -> dict[str, Any]:
+    """In today's format. Given a `model`, weights of any other are refused."""
+    stored, wanted = weights.get(DESCRIPTION_KEY), model or "a model of ours"
+    if not isinstance(stored, Mapping) or "format_version" not in stored:
+        is_m4c = any("ocr_ptr_net." in key for key in weights)
+        owner = "MMF's m4c_captioner" if is_m4c else "a model from outside mmf_textcap"
+        remedy = ", or convert it with `textcap import`" * is_m4c
+        raise InputError(
+            f"{origin} is for {owner}, not for {wanted}. Give a run of {wanted}{remedy}."
+        )
+    if stored["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{origin} was written by a later release. Upgrade mmf_textcap.")
+    if model and stored["model"] != model:
+        raise InputError(
+            f"{origin} is for {stored['model']}, not for {model}. Pass config=RUN/config.yaml, or "
+            "another experiment of that model."
+        )
+    if stored["model"] not in MODELS:  # a checkpoint never causes an import
+        raise InputError(
+            f"{origin} is for the model {stored['model']}, which is not registered. Pass "
+            "--user-dir with the package that registers it, or in Python import that package."
+        )
+    return upgraded(stored, MODELS[stored["model"]]) | {"format_version": FORMAT_VERSION}
 
 
 def vocabulary_of(description: Mapping[str, Any]) -> Vocabulary:
     return Vocabulary(description["vocabulary"], Style(**description["style"]))
 
 
-def weights_file(source: Path) -> Path:
-    """The weights of a run folder or an exported one. Any other path stands for itself."""
-    if not source.is_dir():
-        return source
-    exported = source / EXPORT_FILES[0]
-    return exported if exported.exists() else source / "best.ckpt"
+def load_into(
+    model: Model, weights: Mapping[str, Any], origin: object, any_words: bool = False
+) -> None:
+    """Refuses weights that do not fit. With `any_words`, they may know other words than it."""
+    stored = stored_description(weights, origin, model.plan.model)
+    tensors = {key: value for key, value in weights.items() if key != DESCRIPTION_KEY}
+    differences = list(_differences(stored, description_of(model), model.free_settings))
+    if stored["vocabulary"] != model.batcher.vocabulary.words:
+        if not any_words:
+            differences.append("another vocabulary than vocab_file")
+        elif not differences:
+            tensors |= _moved_rows(model, tensors, vocabulary_of(stored), origin)
+    if not differences:
+        try:
+            return model.load_weights(tensors)
+        except RuntimeError as error:  # torch lists the names and shapes
+            differences.append(f"other weights: {' '.join(str(error).split()[6:])[:300]}")
+    raise InputError(
+        f"{origin} does not fit this experiment. It has {'; '.join(differences)}. "
+        "Repeat the training run's settings, or pass config=RUN/config.yaml."
+    )
 
 
-def read_weights(path: Path) -> Mapping[str, Any]:
-    """The state dictionary of a checkpoint or an export. Tensors are mapped, not read."""
-    content = read_checkpoint(path)
-    return content.get("model", content)
-
-
-def read_checkpoint(path: Path, mmap: bool = True) -> Mapping[str, Any]:
-    if not path.is_file():
-        raise InputError(f"{path} is not a file. Give a checkpoint, such as RUN/best.ckpt.")
-    if path.suffix == ".safetensors":
-        return _read_export(path)
-    try:
-        content = torch.load(path, map_location="cpu", weights_only=True, mmap=mmap)
-    except (RuntimeError, pickle.UnpicklingError, EOFError, OSError):
-        content = None
-    if not isinstance(content, Mapping):
-        raise InputError(
-            f"{path} is cut short, is not a checkpoint, or holds Python objects, which are never "
-            "loaded. Give another checkpoint, such as one in RUN/models, as checkpoint.resume_file."
-            " For MMF's and CNMT's, use `textcap import`."
-        )
-    return content
-
-
-def _read_export(path: Path) -> Mapping[str, Any]:
-    summary = read_json(path.with_name(EXPORT_FILES[1]))
-    try:
-        if summary["format_version"] > EXPORT_FORMAT_VERSION:
-            raise InputError(f"{path} was exported by a later release. Upgrade mmf_textcap.")
-        tensors = load_file(path)
-        in_int8 = [name for name, tensor in tensors.items() if tensor.dtype == torch.int8]
-        for name in in_int8:
-            tensors[name] = Rounded(tensors[name], tensors.pop(name + SCALES)).restored()
-        weights = {**tensors, DESCRIPTION_KEY: summary["weights"]}
-        return {"model": weights, "usage": summary["usage"], "int8": bool(in_int8)}
-    except (SafetensorError, KeyError, TypeError, RuntimeError):
-        raise InputError(f"{path} or its {EXPORT_FILES[1]} is damaged. Export it again.") from None
-
-
-def description_of(
-    weights: Mapping[str, Any], origin: str, model: str = "a model of ours"
-) -> Mapping[str, Any]:
-    """In the current format. `model` is what the weights were wanted for."""
-    stored = weights.get(DESCRIPTION_KEY)
-    if not isinstance(stored, Mapping) or "format_version" not in stored:
-        is_m4c = any("ocr_ptr_net." in key for key in weights)
-        owner = "MMF's m4c_captioner" if is_m4c else "a model from outside mmf_textcap"
-        remedy = ", or convert it with `textcap import`" * (is_m4c and model != "anchor_captioner")
-        raise InputError(
-            f"{origin} is for {owner}, not for {model}. Give a run of {model}{remedy}."
-        )
-    if stored["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{origin} was written by a later release. Upgrade mmf_textcap.")
-    return _upgraded(stored)
-
-
-def check_model(weights: Mapping[str, Any], model: str, origin: str) -> None:
-    """Refuse weights of another model, or in a format that this release does not know."""
-    if (stored := description_of(weights, origin, model))["model"] != model:
-        raise InputError(
-            f"{origin} is for {stored['model']}, not for {model}. "
-            f"Use a config from projects/{stored['model']}/."
-        )
-
-
-def check_weights(weights: Mapping[str, Any], own: Mapping[str, Any], origin: str) -> None:
-    """Refuse `weights` unless they fit the model whose state dictionary is `own`."""
-    wanted = own[DESCRIPTION_KEY]
-    check_model(weights, wanted["model"], origin)
-    stored = description_of(weights, origin)
+def _differences(
+    stored: Mapping[str, Any], own: Mapping[str, Any], free: Collection[str]
+) -> Iterator[str]:
     # Imported weights have no probe of their word vectors, so there the kind has to do.
-    vague = "word_vectors" if stored["inputs"]["spelling_probe"] else "spelling_probe"
-    inputs = {key: value for key, value in stored["inputs"].items() if key != vague}
-    differences = [
-        *_differences(stored["network"], wanted["network"]),
-        *_differences(inputs, wanted["inputs"]),
-    ]
-    if stored["vocabulary"] != wanted["vocabulary"]:
-        differences.append("another vocabulary than vocab_file")
-    if not differences and (keys := sorted(weights.keys() ^ own.keys())):
-        side = "this model lacks" if keys[0] in weights else "are missing"
-        differences.append(f"weights that {side}: {', '.join(keys[:4])}")
-    if differences:
-        raise InputError(
-            f"{origin} does not fit this experiment. It has {'; '.join(differences)}. "
-            "Repeat the training run's settings, or pass config=RUN/config.yaml."
-        )
+    probe = stored["inputs"]["spelling_probe"]
+    if probe and not same_word_vectors(probe, own["inputs"]["spelling_probe"]):
+        yield "other word vectors"
+    passed_over = {*free, "has_confidence", "vocabulary_size", "spelling_probe"}
+    passed_over |= {"word_vectors"} if probe else set()
+    for section in ("network", "inputs"):
+        wanted = own[section] | dict(leaves(own[section]))
+        for key, old in leaves(stored[section]):
+            new = wanted.get(key)
+            if key.rpartition(".")[2] not in passed_over and old != new:
+                yield f"{key}={old} where this has {new}"
 
 
-def _upgraded(description: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Earlier versions lack settings; these values describe the networks that they could hold."""
-    network, inputs = dict(description["network"]), dict(description["inputs"])
-    if description["format_version"] < 2:
-        if description["model"] == "anchor_captioner":
-            network |= {"anchor": "learnt", "graph": "rnn"}
-        else:
-            text = network["text_encoder"] and {**network["text_encoder"], "question_length": 2}
-            network |= {"text_encoder": text, "word_embedding": "classifier", "proposal": None}
-        inputs["word_vectors"] = ""  # unknown, but the probe tells
-    if description["format_version"] < 3:
-        network |= dict.fromkeys(["token_traits", "reading_order", "copy_classes"], False)
-    if description["format_version"] < 4:
-        network["copy_classes"] &= inputs["extractor"] == CLASS_NAMES
-        inputs["stored_boxes"] = False
-    return {
-        "style": asdict(Style()),
-        **description,
-        "format_version": FORMAT_VERSION,
-        "network": network,
-        "inputs": inputs,
-    }
-
-
-def same_word_vectors(probe: Sequence[float], other: Sequence[float]) -> bool:
-    return all(math.isclose(a, b, abs_tol=1e-3) for a, b in zip(probe, other, strict=True))
-
-
-def _differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
-    for key, old in stored.items():
-        new = wanted[key]
-        if isinstance(old, Mapping) and isinstance(new, Mapping):
-            yield from (f"{key}.{text}" for text in _differences(old, new))
-        elif key == "spelling_probe":
-            if not same_word_vectors(old, new):
-                yield "other word vectors"
-        elif key not in _FREE_SETTINGS and old != new:
-            yield f"{key}={old} where this has {new}"
+def _moved_rows(
+    model: Model, tensors: Mapping[str, Any], old: Vocabulary, origin: object
+) -> dict[str, Any]:
+    """The tensors with a row for each word, for the model's words. New words keep its own rows."""
+    new, moved = model.batcher.vocabulary.words, {}
+    shared = {row: old.ids[key] for row, key in enumerate(map(old.key, new)) if key in old.ids}
+    for name, own in model.weights().items():
+        if name.endswith(model.word_rows) and name in tensors:
+            moved[name] = own.to("cpu", copy=True)
+            if name.endswith("bias"):  # a new word starts out as unlikely as the rarest
+                moved[name].fill_(tensors[name].min())
+            moved[name][list(shared)] = tensors[name][list(shared.values())].cpu()
+    skipped = [old.words[row] for row in sorted(set(range(len(old))).difference(shared.values()))]
+    logger.info(
+        "%s has another vocabulary: %d words keep their weights, %d are new, %d are skipped. %s",
+        *(origin, len(shared), len(new) - len(shared), len(skipped)),
+        " ".join(skipped[:_WORDS_SHOWN] + ["..."] * (len(skipped) > _WORDS_SHOWN)),
+    )
+    return moved

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
-from mmf_textcap.cli.options import add_own_ocr, add_word_vectors, whole_number
+from mmf_textcap.cli.options import add_own_ocr, add_user_dir, add_word_vectors, whole_number
 from mmf_textcap.errors import InputError
 from mmf_textcap.structures import MAX_CAPTIONS
 
@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page of the photos")
     add_own_ocr(parser)
+    add_user_dir(parser)
     add_word_vectors(parser)
     for part in ("backbone", "detector"):
         parser.add_argument(

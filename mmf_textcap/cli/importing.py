@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from mmf_textcap.checkpoints.importing import import_checkpoint  # keeps --help quick
+    from mmf_textcap.checkpoints.foreign.importing import import_checkpoint  # keeps --help quick
 
     result = import_checkpoint(options.checkpoint, options.vocab, options.out, options.features)
     print(

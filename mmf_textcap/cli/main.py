@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from mmf_textcap import __version__
 from mmf_textcap.cli import caption, check, export, importing, prepare, score
 from mmf_textcap.errors import exit_on_input_error
+from mmf_textcap.registry import import_user_dir
 
 COMMANDS = {
     "caption": (caption, "caption photos with a trained model"),
@@ -25,4 +26,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         module.add_arguments(commands.add_parser(name, help=summary, description=summary))
     with exit_on_input_error():
         options = parser.parse_args(arguments)
+        if user_dir := getattr(options, "user_dir", None):
+            import_user_dir(user_dir, "--user-dir")
         options.command(options)

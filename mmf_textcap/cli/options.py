@@ -37,6 +37,12 @@ def add_own_ocr(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_user_dir(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--user-dir", metavar="DIR", help="a package of yours to import, which registers the model"
+    )
+
+
 def add_word_vectors(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--word-vectors",

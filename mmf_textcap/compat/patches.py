@@ -9,7 +9,7 @@ from mmf.utils import checkpoint
 from mmf.utils.timer import Timer
 from omegaconf import OmegaConf
 
-from mmf_textcap.checkpoints.description import read_checkpoint
+from mmf_textcap.checkpoints.reading import read_checkpoint
 from mmf_textcap.data.stores.published import shared_lmdb
 
 _mmf_torch_load = checkpoint.Checkpoint._torch_load

@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 from mmf.common.registry import registry
-from mmf.utils import configuration, distributed, env, logger
+from mmf.utils import configuration, distributed, logger
 from omegaconf import DictConfig, OmegaConf
 
-from mmf_textcap.errors import InputError, check_name
+from mmf_textcap.errors import check_name
+from mmf_textcap.registry import import_user_dir
 from mmf_textcap.resources import shipped
 
 RUNS_OUR_TRAINER = True
@@ -44,7 +45,8 @@ def apply() -> None:
     configuration.Configuration._build_opt_list = _build_opt_list
     configuration.Configuration._build_model_config = _build_model_config
     configuration.load_yaml = _load_yaml
-    configuration.import_user_module = _import_user_module
+    # MMF fails on a trailing slash, and looks for a relative folder only beside itself.
+    configuration.import_user_module = lambda name: import_user_dir(name, "env.user_dir")
     # MMF takes a torch without NCCL for one without processes.
     distributed.dist = _WithAnyBackend()
     logger.collections = collections.abc
@@ -77,15 +79,6 @@ class _Writer(logger.Logger):
 class _WithAnyBackend:
     def __getattr__(self, name: str) -> Any:
         return getattr(torch.distributed, "is_available" if name == "is_nccl_available" else name)
-
-
-def _import_user_module(user_dir: str) -> None:
-    """MMF fails on a trailing slash, and looks for a relative folder only beside itself."""
-    folder = Path(user_dir).expanduser()
-    try:
-        env.import_user_module(str(folder.resolve() if folder.exists() else folder))
-    except ModuleNotFoundError as error:
-        raise InputError(f"Cannot import env.user_dir={user_dir}: {error}. Check it.") from None
 
 
 def _register_resolvers(_: Any) -> None:

@@ -19,7 +19,6 @@ class Record:
     feature_paths: tuple[str, ...] = ()  # names that a feature store may know the image by
     photo: str | None = None  # its file's name
     has_ocr: bool = True  # whether its row said anything of text
-    is_void: bool = False  # a row of it was left out: its caption is empty, or marked as spam
     split: str | None = None  # the one that its file puts it in
 
 

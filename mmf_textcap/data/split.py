@@ -2,6 +2,8 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -45,8 +47,9 @@ class Split:
     entries: list[Entry]
     extractor: str
     fields: OptionalFields
-    stored_boxes: bool = True
+    fc7_folder: Path | None = None  # with the last layer of its features' detector
 
+    @cached_property
     def fingerprint(self) -> str:
         """Tells it from a split with other images, captions, tokens or features."""
         digest = hashlib.sha256()

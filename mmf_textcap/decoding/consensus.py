@@ -8,14 +8,14 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from mmf_textcap.decoding.config import DecodingConfig
 from mmf_textcap.decoding.constraints import Constraints
 from mmf_textcap.decoding.search import Beams, Draws, Step, sample, search
-from mmf_textcap.networks.states import select_rows
+from mmf_textcap.decoding.settings import DecodingSettings
+from mmf_textcap.layers.states import select_rows
 from mmf_textcap.scoring.cider import SIGMA
 from mmf_textcap.scoring.ngrams import ORDERS
-from mmf_textcap.text.vocabulary import END
 
 _ROWS_AT_ONCE = 1024  # samples, so that memory does not grow with the batch
 _TEMPERATURES = 0.4, 0.9  # cool samples are fluent, and warm ones show what else is likely
@@ -24,51 +24,46 @@ _TEMPERATURES = 0.4, 0.9  # cool samples are fluent, and warm ones show what els
 def write(
     step: Step,
     state: Any,
-    ocr_word_ids: Tensor,
+    context: Tensor,
     constraints: Constraints,
-    config: DecodingConfig,
+    settings: DecodingSettings,
     keep: int = 1,
 ) -> Beams:
     """At least `keep` captions per image where there are so many: by consensus, or else by beam."""
-    if config.beam_size > 1 or not config.consensus:
-        return search(step, state, ocr_word_ids, constraints, max(config.beam_size, keep))
-    draws = _even_draws(max(config.consensus, keep), constraints.max_steps, ocr_word_ids.device)
-    images = torch.arange(len(ocr_word_ids), device=ocr_word_ids.device)
+    if settings.beam_size > 1 or not settings.consensus:
+        return search(step, state, context, constraints, max(settings.beam_size, keep))
+    draws = _even_draws(max(settings.consensus, keep), constraints.max_steps, context.device)
+    images = torch.arange(len(context), device=context.device)
     indices, scores = [], []
     for rows in images.split(_ROWS_AT_ONCE // len(draws.temperatures)):
-        word_ids = ocr_word_ids[rows]
-        drawn = sample(step, select_rows(state, rows), word_ids, constraints, draws).indices
-        words = constraints.word_ids(word_ids).gather(1, drawn.flatten(1)).view_as(drawn)
+        drawn = sample(step, select_rows(state, rows), context[rows], constraints, draws).indices
+        words = constraints.words(drawn.flatten(1), context[rows]).view_as(drawn)
         is_repeat = (words[:, :, None] == words[:, None]).all(-1).tril(-1).any(-1)
-        ranked = (
-            agreement(words).masked_fill(is_repeat, -torch.inf).sort(descending=True, stable=True)
-        )
+        agreed = torch.stack([agreement(captions, constraints.end) for captions in words])
+        ranked = agreed.masked_fill(is_repeat, -torch.inf).sort(descending=True, stable=True)
         indices.append(drawn.take_along_dim(ranked.indices[:, :keep, None], 1))
         scores.append(ranked.values[:, :keep])
     return Beams(torch.cat(indices), torch.cat(scores))
 
 
-def agreement(words: Tensor) -> Tensor:
-    """Word ids (B, K, T), padded with </s> -> (B, K): as CIDEr against the image's others.
+def agreement(words: Tensor, end: int) -> Tensor:
+    """An image's captions (K, T), padded with `end` -> (K,): each one's CIDEr against the others.
 
     Every n-gram weighs the same, which chooses as well and needs no corpus.
     """
-    (size, count, steps), device = words.shape, words.device
-    caption = torch.arange(size * count, device=device).view(size, count, 1)
-    grams, total = (caption // count).expand_as(words), torch.zeros(size * count, device=device)
-    for order in range(min(ORDERS, steps)):
-        last = words[..., order:]  # n-grams are numbered apart for each image
-        grams = (grams[..., : steps - order] << 32 | last).unique(return_inverse=True)[1]
-        entries, times = (caption << 32 | grams)[last != END].unique(return_counts=True)
-        owner, gram = entries >> 32, entries & 2**32 - 1
-        if len(entries):
-            weights = times / owner.bincount(times.double() ** 2).sqrt()[owner]
-            total = total.index_add(
-                0, owner, (weights * (gram.bincount(weights)[gram] - weights)).float()
-            )
-    lengths = (words != END).sum(-1)
-    usual = lengths[:, count // 2 :].float().mean(1, keepdim=True)
-    return total.view(size, count) / count * torch.exp(-((lengths - usual) ** 2) / (2 * SIGMA**2))
+    count, lengths = len(words), (words != end).sum(1)
+    similarity = torch.zeros(count, count, dtype=torch.float64, device=words.device)
+    grams = torch.zeros_like(words)  # (K, places) the number of the n-gram that starts at each
+    for order in range(min(ORDERS, words.size(1))):
+        last_words = words[:, order:]
+        pairs = grams[:, : last_words.size(1)] << 32 | last_words  # a shorter n-gram, and a word
+        distinct, grams = pairs.unique(return_inverse=True)
+        times = similarity.new_zeros(count, len(distinct))
+        vectors = F.normalize(times.scatter_add(1, grams, (last_words != end).double()))
+        similarity += vectors @ vectors.T
+    usual_length = lengths[count // 2 :].float().mean()  # of the warm samples
+    length_penalty = torch.exp(-((lengths - usual_length) ** 2) / (2 * SIGMA**2))
+    return similarity.fill_diagonal_(0).mean(1).float() * length_penalty
 
 
 def _even_draws(samples: int, steps: int, device: torch.device) -> Draws:

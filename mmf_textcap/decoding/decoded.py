@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from mmf_textcap.structures import Caption, OcrToken
-from mmf_textcap.text.vocabulary import END, Vocabulary
+from mmf_textcap.text.tokeniser import Tokeniser
 
 NO_ANCHOR = -1
 
@@ -17,7 +17,7 @@ NO_ANCHOR = -1
 class Decoded:
     """K captions per image, the best first. Without graphs or drafts, their M or T is 0."""
 
-    indices: Tensor  # (B, K, T), padded with </s>
+    indices: Tensor  # (B, K, T), padded with the end index
     scores: Tensor  # (B, K) log-probabilities or agreements; -inf where an image has fewer captions
     anchors: Tensor  # (B, K)
     graphs: Tensor  # (B, K, M) bool
@@ -31,16 +31,15 @@ class Decoded:
         )
 
     @classmethod
-    def empty(cls, shape: tuple[int, int], steps: int, slots: int, device: torch.device) -> Self:
-        indices = torch.full((*shape, steps), END, device=device)
-        return replace(
-            cls.plain(indices, torch.full(shape, -torch.inf, device=device)),
-            graphs=torch.zeros(*shape, slots, dtype=torch.bool, device=device),
-        )
+    def empty(cls, indices: Tensor, slots: int) -> Self:
+        """With room for a caption in each row of `indices` (B, K, T), and for a graph."""
+        scores = torch.full(indices.shape[:2], -torch.inf, device=indices.device)
+        graphs = torch.zeros(*scores.shape, slots, dtype=torch.bool, device=indices.device)
+        return replace(cls.plain(indices, scores), graphs=graphs)
 
     def spell(
         self,
-        vocabulary: Vocabulary,
+        tokeniser: Tokeniser,
         ocr: Sequence[Sequence[OcrToken]],
         common: Collection[str] | None = None,
     ) -> list[list[Caption]]:
@@ -49,10 +48,10 @@ class Decoded:
         return [
             [
                 replace(
-                    vocabulary.spell(indices, tokens, common),
+                    tokeniser.spell(indices, tokens, common),
                     anchor=None if anchor == NO_ANCHOR else anchor,
                     graph=[slot for slot, is_in in enumerate(graph) if is_in] if graph else None,
-                    draft=vocabulary.spell(draft, tokens).text if draft else None,
+                    draft=tokeniser.spell(draft, tokens).text if draft else None,
                 )
                 for indices, score, anchor, graph, draft in zip(*image, strict=True)
                 if score > -torch.inf

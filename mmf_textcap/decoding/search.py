@@ -1,6 +1,7 @@
 """The one decoding loop: beam search, which at a width of one is greedy decoding or sampling.
 
-R is the number of unfinished captions, and W the width.
+R is the number of unfinished captions, and W the width. A state is anything whose rows
+`select_rows` can take, and a `context` has a row for each image, which only the constraints read.
 """
 
 from collections.abc import Callable
@@ -13,17 +14,16 @@ from torch.nn import functional as F
 
 from mmf_textcap.decoding.constraints import Constraints
 from mmf_textcap.errors import InputError
-from mmf_textcap.networks.states import select_rows
-from mmf_textcap.text.vocabulary import END, START
+from mmf_textcap.layers.states import select_rows
 
-Step = Callable[[Any, Tensor], Tensor]  # state, previous indices (R,) -> scores (R, V + M)
+Step = Callable[[Any, Tensor], Tensor]  # state, previous indices (R,) -> scores (R, outputs)
 
 
 @dataclass(frozen=True)
 class Beams:
     """Each image's captions, the likeliest first."""
 
-    indices: Tensor  # (B, W, max steps), padded with </s>
+    indices: Tensor  # (B, W, max steps), padded with the end index
     scores: Tensor  # (B, W) summed log-softmax over the allowed outputs; -inf for no caption
 
 
@@ -36,11 +36,11 @@ class Draws:
 
 
 def sample(
-    step: Step, state: Any, ocr_word_ids: Tensor, constraints: Constraints, draws: Draws
+    step: Step, state: Any, context: Tensor, constraints: Constraints, draws: Draws
 ) -> Beams:
     """K captions per image, in the order of the `draws`. Their scores have a gradient."""
-    size, count = len(ocr_word_ids), len(draws.temperatures)
-    image = torch.arange(size, device=ocr_word_ids.device).repeat_interleave(count)
+    size, count = len(context), len(draws.temperatures)
+    image = torch.arange(size, device=context.device).repeat_interleave(count)
     quantiles = draws.quantiles.expand(size, -1, -1).flatten(0, 1)
     temperatures = draws.temperatures.repeat(size)[:, None]
 
@@ -53,40 +53,39 @@ def sample(
         chosen = chosen.clamp(max=sums.size(1) - 1)  # where scores are not numbers
         return log_p.gather(1, chosen), chosen
 
-    beams = search(step, select_rows(state, image), ocr_word_ids[image], constraints, 1, draw)
+    beams = search(step, select_rows(state, image), context[image], constraints, 1, draw)
     return Beams(beams.indices.view(size, count, -1), beams.scores.view(size, count))
 
 
 def search(
     step: Step,
     state: Any,
-    ocr_word_ids: Tensor,
+    context: Tensor,
     constraints: Constraints,
     width: int = 1,
     draw: Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]] | None = None,
 ) -> Beams:
     """Write `width` captions per image from a fresh `state`, which is used up."""
-    size, steps, device = len(ocr_word_ids), constraints.max_steps, ocr_word_ids.device
-    done = torch.full((size, width, steps), END, device=device)
+    size, steps, device = len(context), constraints.max_steps, context.device
+    end = constraints.end
+    done = torch.full((size, width, steps), end, device=device)
     done_scores = torch.full((size, width), -torch.inf, device=device)
     image = torch.arange(size, device=device)  # of each row of the state
-    rank, previous = torch.zeros_like(image), torch.full_like(image, START)
+    rank, previous = torch.zeros_like(image), torch.full_like(image, constraints.start)
     paths, totals = done[:, 0, :0], torch.zeros(size, device=device)
     for position in range(steps):
-        word_ids = ocr_word_ids[image]
-        log_p = constraints.apply(step(state, previous), paths, word_ids)
-        log_p = log_p.float().log_softmax(-1)
-        if width > 1 or constraints.sums_sources:
-            log_p = constraints.best_sources(log_p, word_ids)
+        known = context[image]
+        allowed = constraints.apply(step(state, previous), paths, known)
+        log_p = constraints.choices(allowed.float().log_softmax(-1), known, width)
         options = draw(log_p, image, position) if draw else log_p.topk(min(width, log_p.size(1)))
         parents, chosen, totals = _best_extensions(*options, totals, image, rank, (size, width))
         paths = torch.cat([paths[parents], chosen[..., None]], 2)
 
-        ends = (chosen == END) | (position == steps - 1)
+        ends = (chosen == end) | (position == steps - 1)
         if ends.any():
             ended = torch.where(ends, totals, -torch.inf)
             done_scores, best = torch.cat([done_scores, ended], 1).topk(width)
-            padded = F.pad(paths, (0, steps - 1 - position), value=END)
+            padded = F.pad(paths, (0, steps - 1 - position), value=end)
             done = torch.cat([done, padded], 1).take_along_dim(best[..., None], 1)
 
         # A score only falls, so a caption that is already behind the finished ones is given up.
@@ -98,7 +97,7 @@ def search(
 
     if not done_scores[:, 0].isfinite().all():
         raise InputError("The model's scores are not numbers. Use an earlier checkpoint.")
-    return Beams(done.masked_fill(done_scores.isinf()[..., None], END), done_scores)
+    return Beams(done.masked_fill(done_scores.isinf()[..., None], end), done_scores)
 
 
 def _best_extensions(

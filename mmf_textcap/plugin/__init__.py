@@ -4,7 +4,5 @@ from importlib import import_module
 
 from mmf_textcap.compat.version import current
 
-for _name in ("logs", "processors", "builders", "losses", "metrics", "models"):
+for _name in ("logs", "processors", "adapters", *["trainer"] * current.RUNS_OUR_TRAINER):
     import_module(f"{__name__}.{_name}")
-if current.RUNS_OUR_TRAINER:
-    import_module(f"{__name__}.trainer")

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
-from pathlib import Path
 
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
-from mmf_textcap.data.formats.dataset_folder import read_manifest
 from mmf_textcap.errors import InputError
-from mmf_textcap.structures import CLASS_NAMES
+from mmf_textcap.models.contract import Model
+from mmf_textcap.parsing import leaves, plain
+from mmf_textcap.plugin.experiment import Experiment
 
 _NEVER_READ = (
     "start_rank training.fast_read training.dataset_size_proportional_sampling "
@@ -19,8 +19,22 @@ _ROLES = ("answer_processor", "context_processor", "phoc_processor")
 Rule = tuple[object, str, str]  # whether it holds, the keys that are then idle, and the reason
 
 
-def refuse_idle(config: DictConfig, changed: Collection[str]) -> None:
-    for holds, patterns, reason in (*_training(config), *_model(config), *_data(config)):
+def refuse_idle(experiment: Experiment, changed: Collection[str]) -> None:
+    training = _training(experiment.config) if experiment.sections.trains else []
+    _refuse([*training, *_model(experiment), *_data(experiment)], changed)
+
+
+def refuse_unfitted(experiment: Experiment, model: Model, changed: Collection[str]) -> None:
+    """Those that the model has set aside, now that it has seen the data."""
+    wanted, where = dict(leaves(plain(experiment.plan.network))), f"model_config.{model.plan.model}"
+    used = leaves(plain(model.plan.network))
+    rules: list[Rule] = [(wanted.get(k) != v, f"{where}.{k}", "on this data") for k, v in used]
+    is_fresh = not list(model.pretrained_parts())
+    _refuse([*rules, (is_fresh, f"{where}.finetune_lr_scale", "without pretrained parts")], changed)
+
+
+def _refuse(rules: list[Rule], changed: Collection[str]) -> None:
+    for holds, patterns, reason in rules:
         for key in changed if holds else []:
             if any(fnmatchcase(key, pattern) for pattern in patterns.split()):
                 raise InputError(f"{key} would do nothing {reason}. Remove it, or change that.")
@@ -48,32 +62,23 @@ def _training(config: DictConfig) -> Iterator[Rule]:
         yield True, "training.early_stop.patience", "with training.early_stop.enabled=false"
 
 
-def _model(config: DictConfig) -> Iterator[Rule]:
-    own, where = config.model_config[config.model], f"model_config.{config.model}"
-    if not (own.get("fc7_size") or own.get("text_encoder")):
-        yield True, f"{where}.finetune_lr_scale", "without fc7 or a text encoder"
-    if own.get("graph") in ("all", "around", "random", "truth"):
-        yield True, f"{where}.decoding.*_threshold", f"with graph={own.graph}"
-    if own.get("copy_classes"):
-        root = config.dataset_config[config.datasets].get("root")
-        has_classes = root and read_manifest(Path(str(root)).expanduser()).extractor == CLASS_NAMES
-        yield not has_classes, f"{where}.copy_classes", "on data with features for its objects"
+def _model(experiment: Experiment) -> Iterator[Rule]:
+    can, where = experiment.abilities, f"model_config.{experiment.plan.model}"
+    of_anchors = "anchor_words graph_threshold further_threshold skip_repeats"
+    of_anchors = " ".join(f"{where}.decoding.{key}" for key in of_anchors.split())
+    yield not can.has_anchors, of_anchors, "in a model without anchors"
+    yield "graph" not in can.taught, f"{where}.decoding.*_threshold", "unless graphs are learnt"
+    yield "draft" not in can.taught, f"{where}.decoding.draft_only", "in a model without drafts"
 
 
-def _data(config: DictConfig) -> Iterator[Rule]:
-    own, where = config.dataset_config[config.datasets], f"dataset_config.{config.datasets}"
-    processors = f"{where}.processors"
-    yield own.word_vectors, f"{processors}.context_processor.*", f"beside {where}.word_vectors"
-    limit = OmegaConf.select(own, "processors.answer_processor.params.max_length")
-    for role in own.processors:
-        yield (
-            role not in _ROLES,
-            f"{processors}.{role}.*",
-            f"unless it is one of {', '.join(_ROLES)}",
-        )
-        if OmegaConf.select(own, f"processors.{role}.params.max_length") != limit:
-            reason = f"while answer_processor.params.max_length={limit}"
-            yield True, f"{processors}.{role}.params.max_length", reason
-    if own.get("balance"):
-        files = own.annotations.train
-        yield isinstance(files, str) or len(files) < 2, f"{where}.balance", "with one training file"
+def _data(experiment: Experiment) -> Iterator[Rule]:
+    data, where = experiment.data, f"dataset_config.{experiment.config.datasets}"
+    yield data.word_vectors, f"{where}.processors.context_processor.*", "beside word_vectors"
+    limit = "processors.{}.params.max_length"
+    values = dict(leaves({"processors": data.processors}))
+    for role in data.processors:
+        yield role not in _ROLES, f"{where}.processors.{role}.*", f"outside {', '.join(_ROLES)}"
+        differs = values.get(limit.format(role)) != values.get(limit.format(_ROLES[0]))
+        yield differs, f"{where}.{limit.format(role)}", f"unless that of {_ROLES[0]} is the same"
+    files = getattr(experiment.source, "annotations", {}).get("train", [])
+    yield len(files) < 2, f"{where}.balance", "with one training file"

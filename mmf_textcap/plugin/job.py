@@ -4,24 +4,34 @@ import os
 import random
 import secrets
 import sys
+from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
 
-import mmf
 import numpy as np
 import torch
 from mmf.common.registry import registry
 from mmf.utils.build import build_config, build_trainer
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from mmf_textcap import processes
 from mmf_textcap.errors import InputError
+from mmf_textcap.plugin.assembly import assemble
+from mmf_textcap.plugin.configuration import CheckedConfiguration
 from mmf_textcap.plugin.experiment import Experiment
-from mmf_textcap.plugin.logs import run_log
-from mmf_textcap.plugin.settings import own_device
+from mmf_textcap.plugin.idle_settings import refuse_unfitted
+from mmf_textcap.plugin.logs import reporter_of, run_log
+from mmf_textcap.plugin.starting_point import choose_start
 from mmf_textcap.training.memory import tune_memory
 from mmf_textcap.training.run_folder import RunFolder
 from mmf_textcap.training.run_record import describe_run
+
+
+def own_device(config: DictConfig) -> torch.device:
+    if config.training.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("training.device=cuda, but there is no GPU. Set training.device=auto.")
+    on_gpu = config.training.device != "cpu" and torch.cuda.is_available()
+    return torch.device("cuda", config.device_id) if on_gpu else torch.device("cpu")
 
 
 def place_process(config: DictConfig) -> bool:
@@ -41,6 +51,14 @@ def place_process(config: DictConfig) -> bool:
             f"This needs {gpus} GPUs, and there are {torch.cuda.device_count()}. Start fewer "
             "processes, or set training.device=cpu."
         )
+    trainer, usable = config.training.trainer, int(config.training.device != "cpu")
+    if trainer in ("base_trainer", "mmf") and (
+        distributed.world_size > 1 or torch.cuda.device_count() > usable
+    ):
+        raise InputError(
+            f"{trainer} runs these models in one process, and takes every GPU that it sees. Use "
+            "textcap_trainer, or set distributed.world_size=1 and CUDA_VISIBLE_DEVICES."
+        )
     return starts_others
 
 
@@ -59,8 +77,16 @@ def start_processes(count: int, command: str, arguments: list[str]) -> None:
         sys.exit(1)  # the process has said why
 
 
-def run_job(experiment: Experiment, predicting: bool) -> None:
-    config = experiment.get_config()
+def run_job(
+    configuration: CheckedConfiguration,
+    experiment: Experiment,
+    overrides: Mapping[str, str],
+    predicting: bool,
+) -> None:
+    config, start = (
+        experiment.config,
+        choose_start(experiment.config, experiment.sections, overrides),
+    )
     distributed, device = config.distributed, own_device(config)
     if device.type == "cuda":
         torch.cuda.set_device(device)
@@ -68,7 +94,7 @@ def run_job(experiment: Experiment, predicting: bool) -> None:
         tune_memory()
     backend = distributed.backend if device.type == "cuda" else "gloo"
     folder = RunFolder(Path(config.env.save_dir))
-    is_writer = distributed.rank == 0 and "train" in config.run_type
+    is_writer = distributed.rank == 0 and experiment.sections.trains
     with (
         folder.claimed() if is_writer else nullcontext(),
         processes.joined(
@@ -76,17 +102,18 @@ def run_job(experiment: Experiment, predicting: bool) -> None:
         ),
     ):
         _seed(config)
-        build_config(experiment)
+        build_config(configuration)
         with run_log(config):
+            setup = assemble(experiment, start, overrides)
+            if not start.weights:
+                refuse_unfitted(experiment, setup.model, configuration.changed)
             trainer = build_trainer(config)
             trainer.load()
-            if (
-                is_writer
-                and config.training.trainer != "textcap_trainer"
-                and not folder.has_weights()
-            ):
-                settings = OmegaConf.to_yaml(config, resolve=True)
-                describe_run(folder.path, trainer.model.description, settings, mmf.__version__, {})
+            if is_writer and not start.resumes and config.training.trainer != "textcap_trainer":
+                reporter = reporter_of(experiment, start)
+                describe_run(
+                    folder.path, setup.model, setup.datasets["val"], start.weights, reporter
+                )
             trainer.inference() if predicting else trainer.train()
 
 

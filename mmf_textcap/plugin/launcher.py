@@ -5,6 +5,7 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -12,23 +13,23 @@ from mmf.utils.env import setup_imports
 from mmf.utils.flags import flags
 from mmf_cli import run as mmf_cli
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from mmf_textcap.data.download.missing import DEMO_COMMAND
 from mmf_textcap.errors import InputError, exit_on_input_error
-from mmf_textcap.plugin.checks import check_processes, check_settings
-from mmf_textcap.plugin.experiment import Experiment, find_yaml, load_yaml, parse_overrides
+from mmf_textcap.plugin.configuration import (
+    CheckedConfiguration,
+    find_yaml,
+    load_yaml,
+    parse_overrides,
+)
+from mmf_textcap.plugin.experiment import SOURCES, parse_experiment
 from mmf_textcap.plugin.idle_settings import refuse_idle
 from mmf_textcap.plugin.job import place_process, run_job, start_processes
-from mmf_textcap.plugin.models import CaptionModel
-from mmf_textcap.plugin.starting_point import choose_checkpoint, is_run_record
+from mmf_textcap.plugin.starting_point import choose_start, is_run_record
+from mmf_textcap.registry import MODELS, import_user_dir
 
-OWN_MODELS = [model.NAME for model in CaptionModel.__subclasses__()]
-OWN_DATASETS = {
-    "ocr_captions": "ocr_captions",
-    "textcaps_ocr": "textcaps_ocr",
-    "textcaps": "textcaps_ocr",  # MMF's name for the same files
-    "coco_ocr": "coco_ocr",
-}
+_ALIASES = {"textcaps": "textcaps_ocr"}  # MMF's name for the same files
 
 
 def run(arguments: Sequence[str] | None = None) -> None:
@@ -52,37 +53,42 @@ def _command(arguments: Sequence[str] | None, predicting: bool) -> None:
 def _launch(arguments: list[str], predicting: bool) -> None:
     args = flags.get_parser().parse_args(arguments)
     overrides = parse_overrides(args.opts)
-    if overrides.get("model", OWN_MODELS[0]) not in OWN_MODELS and "datasets" in overrides:
-        _hand_over(args, {}, predicting)
-        return
+    _import_own_code(overrides)
+    if "datasets" in overrides and overrides.get("model") not in (None, *MODELS):
+        return _hand_over(args, {}, predicting)
     settings = _read_experiment(overrides)
-    if overrides["model"] not in OWN_MODELS:
-        _hand_over(
-            args, {key: overrides[key] for key in ("config", "model", "datasets")}, predicting
-        )
-        return
+    if overrides["model"] not in MODELS:
+        named = {key: overrides[key] for key in ("config", "model", "datasets")}
+        return _hand_over(args, named, predicting)
+    overrides = _with_own_name(settings, overrides)
     if predicting:
         overrides["evaluation.predict"] = "True"
-    if overrides["datasets"] not in OWN_DATASETS:
-        raise InputError(f"datasets={overrides['datasets']}: use one of {', '.join(OWN_DATASETS)}.")
-    overrides = _with_own_name(settings, overrides)
-    if predicting and "train" in settings.get("run_type", "train"):
-        overrides.setdefault("run_type", "val")
+        if "train" in str(settings.get("run_type", "train")):
+            overrides.setdefault("run_type", "val")
+        if "train" in overrides.get("run_type", ""):
+            raise InputError(f"run_type={overrides['run_type']}: give val or test.")
 
     setup_imports()
-    experiment = Experiment(args, settings, overrides)
-    config = experiment.get_config()
-    check_settings(config, predicting)
-    refuse_idle(config, experiment.changed)
-    starts_others = place_process(config)
-    check_processes(config)
-    choose_checkpoint(config, overrides)
-    if starts_others:
-        start_processes(
-            config.distributed.world_size, "predict" if predicting else "run", arguments
-        )
-    else:
-        run_job(experiment, predicting)
+    configuration = CheckedConfiguration(args, settings, overrides)
+    experiment = parse_experiment(config := configuration.get_config())
+    refuse_idle(experiment, configuration.changed)
+    if place_process(config):
+        choose_start(config, experiment.sections, overrides)  # to refuse once, not in each process
+        command = "predict" if predicting else "run"
+        return start_processes(config.distributed.world_size, command, arguments)
+    return run_job(configuration, experiment, overrides, predicting)
+
+
+def _import_own_code(overrides: dict[str, str]) -> None:
+    """First, since it may register the model. A folder is also looked for beside the YAML."""
+    name, beside = os.environ.get("MMF_USER_DIR"), Path()
+    with suppress(InputError, KeyError, OmegaConfBaseException):  # reported when it is read
+        path = find_yaml(overrides["config"], Path())
+        name, beside = OmegaConf.select(load_yaml(path), "env.user_dir") or name, path.parent
+    if name := overrides.get("env.user_dir", name):
+        found = [place for place in (Path(name).expanduser(), beside / name) if place.is_dir()]
+        overrides["env.user_dir"] = str(found[0].resolve()) if found else name
+        import_user_dir(overrides["env.user_dir"], "env.user_dir")
 
 
 def _hand_over(args: Namespace, named: dict[str, str], predicting: bool) -> None:
@@ -98,7 +104,9 @@ def _hand_over(args: Namespace, named: dict[str, str], predicting: bool) -> None
 def _with_own_name(settings: DictConfig, overrides: dict[str, str]) -> dict[str, str]:
     """Settings under MMF's name for a data set move to ours."""
     given = overrides["datasets"]
-    own, blocks = OWN_DATASETS[given], settings.get("dataset_config") or {}
+    own, blocks = _ALIASES.get(given, given), settings.get("dataset_config") or {}
+    if own not in SOURCES:
+        raise InputError(f"datasets={given}: use one of {', '.join(SOURCES)}.")
     if given != own and given in blocks:
         blocks[own] = OmegaConf.merge(blocks.get(own, {}), blocks.pop(given))
     old, new = f"dataset_config.{given}.", f"dataset_config.{own}."
@@ -107,7 +115,7 @@ def _with_own_name(settings: DictConfig, overrides: dict[str, str]) -> dict[str,
 
 def _read_experiment(overrides: dict[str, str]) -> DictConfig:
     """The YAML's settings. Completes `overrides` with its path, its model and its data set."""
-    if overrides.get("model") in OWN_MODELS:
+    if overrides.get("model") in MODELS:
         overrides.setdefault("config", f"projects/{overrides['model']}/defaults.yaml")
     if "config" in overrides:
         overrides["config"] = str(find_yaml(overrides["config"], Path()))

@@ -2,21 +2,21 @@
 
 import logging
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
 
+import mmf
 from mmf.common.registry import registry
-from mmf.utils.configuration import get_global_config
-from omegaconf import DictConfig
-from tqdm import tqdm
-from tqdm.contrib.logging import logging_redirect_tqdm
+from omegaconf import DictConfig, OmegaConf
 
-from mmf_textcap import processes
 from mmf_textcap.compat.version import current
 from mmf_textcap.errors import InputError
-
-_NOT_OF_THE_DATA = ("total_loss", "grad_norm", "lr")
+from mmf_textcap.plugin.experiment import Experiment
+from mmf_textcap.training.reporting import Reporter
+from mmf_textcap.training.run_record import started_from
+from mmf_textcap.training.start import Start
 
 
 class _ToMmfWriter(logging.Handler):
@@ -42,23 +42,25 @@ def run_log(config: DictConfig) -> Iterator[None]:
         raise
 
 
-def log_scores(split: str, values: Mapping[str, float], place: str = "done", **notes: Any) -> None:
-    """A line with MMF's names, such as `val/textcaps_ocr/cider`."""
-    line, data = {"progress": place}, get_global_config("datasets")
-    for name, value in values.items():
-        key = f"{split}/{name}" if name in _NOT_OF_THE_DATA else f"{split}/{data}/{name}"
-        line[key] = f"{value:.3g}" if name == "lr" else f"{value:.4f}"
-    registry.get("writer").log_progress(line | notes)
-
-
-@contextmanager
-def progress_bar(done: int, total: int) -> Iterator[tqdm]:
-    """Shown on a terminal only, below the log's lines."""
-    hidden = None if processes.is_main() else True
-    with tqdm(desc="train", initial=done, total=total, unit="update", disable=hidden) as bar:
-        above = logging_redirect_tqdm([logging.getLogger(current.LOGGER)])
-        with nullcontext() if bar.disable else above:
-            yield bar
+def reporter_of(experiment: Experiment, start: Start) -> Reporter:
+    """Interpolations stay in `config.yaml`, so that the cache is found on another machine too."""
+    config, sections, folder = (
+        experiment.config,
+        experiment.sections,
+        Path(experiment.config.env.save_dir),
+    )
+    origin = started_from(folder) if start.resumes else start.weights
+    stored = OmegaConf.merge(config, {"checkpoint": {"resume_file": origin and str(origin)}})
+    board = Path(sections.env.tensorboard_logdir or folder / "tensorboard")
+    return Reporter(
+        data=config.datasets,
+        as_json=sections.training.log_format == "json",
+        console=current.LOGGER,
+        tensorboard=board if sections.training.tensorboard else None,
+        config=cast(Any, OmegaConf.to_container(config, resolve=True)),
+        config_yaml=OmegaConf.to_yaml(stored),
+        versions={"mmf": mmf.__version__},
+    )
 
 
 _logger = logging.getLogger("mmf_textcap")

@@ -1,6 +1,7 @@
 """Processors that can stand in for MMF's own. docs/processors.md lists their parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -8,57 +9,67 @@ from typing import Any
 import torch
 from mmf.common.registry import registry
 from mmf.datasets.processors.processors import BaseProcessor
+from mmf.utils.configuration import get_global_config
 from mmf.utils.text import VocabDict
+from omegaconf import OmegaConf
 
-from mmf_textcap.data.download.missing import ensure_files
+from mmf_textcap.data.download.missing import Download, ensure_files
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import locate, read_lines
 from mmf_textcap.hub import from_hub
-from mmf_textcap.plugin.settings import known_downloads, mmf_cache, own_cache, positive
-from mmf_textcap.text import targets, vocabulary
-from mmf_textcap.text.fasttext import FastTextVectors
-from mmf_textcap.text.glove import GloVeVectors
-from mmf_textcap.text.style import MAX_STEPS, Style
-from mmf_textcap.text.word_features import WordVectors, phocs
+from mmf_textcap.inputs import targets
+from mmf_textcap.inputs.settings import VectorSettings
+from mmf_textcap.parsing import parse
+from mmf_textcap.plugin.schema import ProcessorParams
+from mmf_textcap.resources import shipped
+from mmf_textcap.text import vocabulary
+from mmf_textcap.text.word_features import phocs
 
 Params = Mapping[str, Any]
-_OWN_PARAMETERS = (
-    "max_copy_steps max_length max_seq_length model_file model_name unknown_value vectors_file "
-    "vocab_file whole_tokens word_list"
-)
-# MMF passes data_dir, and YAML that swaps in one of ours keeps the parameters of the one replaced.
+# YAML that swaps in one of ours keeps the parameters of the one replaced.
 _MMF_PARAMETERS = (
-    "context_preprocessor data_dir download_initially mask_probability num_answers preprocessor "
-    "style tokenizer_config vocab"
+    "context_preprocessor download_initially mask_probability num_answers preprocessor "
+    "tokenizer_config vocab"
 )
 
 
-def check_parameters(params: Params) -> None:
-    for name in params.keys() - {*_OWN_PARAMETERS.split(), *_MMF_PARAMETERS.split()}:
-        nearest = get_close_matches(name, _OWN_PARAMETERS.split(), n=1, cutoff=0)[0]
+def parse_params(params: Params) -> ProcessorParams:
+    own = [member.name for member in fields(ProcessorParams)]
+    for name in params.keys() - {*own, *_MMF_PARAMETERS.split()}:
+        nearest = get_close_matches(name, own, n=1, cutoff=0)[0]
         raise InputError(f"{name} is not a parameter of a processor. The nearest is {nearest}.")
+    return parse(ProcessorParams, {key: params[key] for key in own if key in params})
+
+
+def get_files(needed: Sequence[Path]) -> None:
+    """Download those that are missing, by the experiment's table of downloads."""
+    if not all(path.exists() for path in needed):
+        config = get_global_config()
+        own = {key: config[key] for key in ("env", "downloads") if key in config}
+        merged = OmegaConf.merge(OmegaConf.load(shipped("configs/downloads.yaml")), own)
+        table: Any = OmegaConf.to_container(merged.downloads, resolve=True)
+        ensure_files(needed, [parse(Download, e, f"downloads.{n}") for n, e in table.items()])
+
+
+def _cache() -> Path:
+    return Path(get_global_config("env.cache_dir"))
 
 
 class TextcapProcessor(BaseProcessor):
     """Takes its parameters from YAML, from a dictionary or as keywords."""
 
-    DEFAULT_LENGTH = 50
-
     def __init__(self, config: Params | None = None, **keywords: Any) -> None:
-        params = {**keywords, **(config or {})}
-        check_parameters(params)
-        self.max_length = positive(params, "max_length", self.DEFAULT_LENGTH)
-        files = self.files(params)
-        if not all(path.exists() for path in files.values()):
-            ensure_files(list(files.values()), known_downloads())
-        self.load(params, files)
+        params = parse_params({**keywords, **(config or {})})
+        self.max_length = params.max_length
+        get_files(list(self.files(params).values()))
+        self.load(params)
 
     @classmethod
-    def files(cls, params: Params) -> dict[str, Path]:
+    def files(cls, params: ProcessorParams) -> dict[str, Path]:
         """What must be on disk, so that a data set can ask for all of its files at once."""
         return {}
 
-    def load(self, params: Params, files: dict[str, Path]) -> None:
+    def load(self, params: ProcessorParams) -> None:
         pass
 
     def _tokens(self, item: Params) -> list[str]:
@@ -75,37 +86,40 @@ class TextcapProcessor(BaseProcessor):
         }
 
 
-@registry.register_processor("glove_ocr")
-class GloVeOCRProcessor(TextcapProcessor):
-    @classmethod
-    def files(cls, params: Params) -> dict[str, Path]:
-        files = {"vectors": locate(params.get("vectors_file", "glove.6B.300d.txt"), mmf_cache())}
-        if params.get("word_list"):
-            files["words"] = locate(params["word_list"], params.get("data_dir", ""))
-        return files
+class _VectorProcessor(TextcapProcessor):
+    KIND: str
 
-    def load(self, params: Params, files: dict[str, Path]) -> None:
-        table = GloVeVectors(files["vectors"], own_cache() / "vectors")
-        only = frozenset(read_lines(files["words"])) if "words" in files else None
-        self.vectors = WordVectors(table, only, float(params.get("unknown_value", 0)))
+    @classmethod
+    def vector_settings(cls, params: ProcessorParams) -> VectorSettings:
+        files = cls.files(params)
+        only = "\n".join(read_lines(files["words"])) if "words" in files else None
+        return VectorSettings(cls.KIND, str(files["vectors"]), only, params.unknown_value)
+
+    def load(self, params: ProcessorParams) -> None:
+        self.vectors = self.vector_settings(params).load(_cache())
 
     def __call__(self, item: Params) -> dict[str, Any]:
         tokens = self._tokens(item)
         return self._output(tokens, self.vectors(tokens))
+
+
+@registry.register_processor("glove_ocr")
+class GloVeOCRProcessor(_VectorProcessor):
+    KIND = "glove"
+
+    @classmethod
+    def files(cls, params: ProcessorParams) -> dict[str, Path]:
+        words = {"words": locate(params.word_list, params.data_dir)} if params.word_list else {}
+        return {"vectors": locate(params.vectors_file, _cache()), **words}
 
 
 @registry.register_processor("fasttext_ocr")
-class FastTextOCRProcessor(TextcapProcessor):
+class FastTextOCRProcessor(_VectorProcessor):
+    KIND = "fasttext"
+
     @classmethod
-    def files(cls, params: Params) -> dict[str, Path]:
-        return {"model": locate(params.get("model_file", "wiki.en.bin"), mmf_cache())}
-
-    def load(self, params: Params, files: dict[str, Path]) -> None:
-        self.vectors = WordVectors(FastTextVectors(files["model"], own_cache() / "vectors"))
-
-    def __call__(self, item: Params) -> dict[str, Any]:
-        tokens = self._tokens(item)
-        return self._output(tokens, self.vectors(tokens))
+    def files(cls, params: ProcessorParams) -> dict[str, Path]:
+        return {"vectors": locate(params.model_file, _cache())}
 
 
 @registry.register_processor("phoc_ocr")
@@ -133,10 +147,9 @@ class OCRConfidenceProcessor(TextcapProcessor):
 class DistilBertTextProcessor(TextcapProcessor):
     """Word pieces. It also gives `bert_tokenizer`'s outputs, and like it does not pad `tokens`."""
 
-    def load(self, params: Params, files: dict[str, Path]) -> None:
-        name = params.get("model_name", "distilbert/distilbert-base-cased")
-        self.tokenizer = from_hub("AutoTokenizer", name)
-        self.max_length = positive(params, "max_seq_length", self.max_length)
+    def load(self, params: ProcessorParams) -> None:
+        self.tokenizer = from_hub("AutoTokenizer", params.model_name)
+        self.max_length = params.max_seq_length or self.max_length
 
     def __call__(self, item: Params) -> dict[str, Any]:
         text = item["text"] if "text" in item else " ".join(self._tokens(item))
@@ -166,17 +179,15 @@ class CopyCaptionProcessor(TextcapProcessor):
     EOS_IDX, UNK_IDX = vocabulary.END, vocabulary.UNKNOWN
 
     @classmethod
-    def files(cls, params: Params) -> dict[str, Path]:
-        if not params.get("vocab_file"):
+    def files(cls, params: ProcessorParams) -> dict[str, Path]:
+        if not params.vocab_file:
             raise InputError("copy_caption needs vocab_file, a file with one word per line.")
-        return {"vocabulary": locate(params["vocab_file"], params.get("data_dir", ""))}
+        return {"vocabulary": locate(params.vocab_file, params.data_dir)}
 
-    def load(self, params: Params, files: dict[str, Path]) -> None:
-        style = params.get("style") or Style()
-        self.vocabulary = vocabulary.Vocabulary.read(files["vocabulary"], style)
-        given = {key: value for key, value in params.items() if value is not None}
-        self.max_copy_steps = positive(given, "max_copy_steps", style.steps, most=MAX_STEPS)
-        self.whole_tokens = bool(given.get("whole_tokens", not self.vocabulary.is_m4c))
+    def load(self, params: ProcessorParams) -> None:
+        self.vocabulary = vocabulary.Vocabulary.read(self.files(params)["vocabulary"])
+        self.max_copy_steps = params.max_copy_steps or self.vocabulary.style.steps
+        self.whole_tokens = bool(params.whole_tokens)
         self.answer_vocab = VocabDict.__new__(VocabDict)  # MMF's view of the same words
         self.answer_vocab.word_list = self.vocabulary.words
         self.answer_vocab._build()

@@ -6,7 +6,7 @@ import numpy as np
 
 from mmf_textcap.scoring.ngrams import ORDERS, Counted, pair, second
 from mmf_textcap.scoring.references import References, Shared
-from mmf_textcap.scoring.score import Score
+from mmf_textcap.scoring.result import Score
 
 _TINY, _SMALL = 1e-15, 1e-9  # pycocoevalcap's guards against division by zero
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmf_textcap.scoring.score import Score
+from mmf_textcap.scoring.result import Score
 
 CONFIDENCE = 95
 

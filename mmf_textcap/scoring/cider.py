@@ -4,7 +4,7 @@ import numpy as np
 
 from mmf_textcap.scoring.ngrams import ORDERS, Counted
 from mmf_textcap.scoring.references import References, Shared
-from mmf_textcap.scoring.score import Score
+from mmf_textcap.scoring.result import Score
 
 SIGMA = 6.0
 FEWEST_IMAGES = 100  # docs/scoring.md has the measurement

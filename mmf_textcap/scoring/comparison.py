@@ -16,7 +16,7 @@ from mmf_textcap.scoring.characters import needs_characters
 from mmf_textcap.scoring.cider import small_split_note
 from mmf_textcap.scoring.java import JavaScoreError
 from mmf_textcap.scoring.prediction_files import captions_for, read_predictions
-from mmf_textcap.scoring.score import Score
+from mmf_textcap.scoring.result import Score
 from mmf_textcap.scoring.scorer import Scorer
 from mmf_textcap.scoring.submission import Prediction
 from mmf_textcap.scoring.titles import ACCURACY, DIVERSITY

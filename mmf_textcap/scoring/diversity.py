@@ -7,7 +7,7 @@ import numpy as np
 
 from mmf_textcap.scoring.ngrams import ORDERS, count_ngrams, pair
 from mmf_textcap.scoring.references import References
-from mmf_textcap.scoring.score import Score
+from mmf_textcap.scoring.result import Score
 from mmf_textcap.text.m4c_splitting import normalise_ocr
 
 _WORDS = re.compile(r"\w+")

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from mmf_textcap.errors import InputError
-from mmf_textcap.scoring.score import Score
+from mmf_textcap.scoring.result import Score
 
 _WORKER = Path(__file__).with_name("java_worker.py")
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mmf_textcap.scoring.references import References
-from mmf_textcap.scoring.score import Score
+from mmf_textcap.scoring.result import Score
 
 BETA = 1.2
 

@@ -10,8 +10,8 @@ from mmf_textcap.scoring.cider import cider
 from mmf_textcap.scoring.java import java_score
 from mmf_textcap.scoring.ngrams import count_ngrams
 from mmf_textcap.scoring.references import References
+from mmf_textcap.scoring.result import Score
 from mmf_textcap.scoring.rouge import rouge_l
-from mmf_textcap.scoring.score import Score
 from mmf_textcap.scoring.titles import ACCURACY, DIVERSITY, JAVA, JAVA_SECONDS, TITLES
 
 

@@ -21,6 +21,8 @@ Images = Iterable[tuple[Sequence[str], Sequence[OcrToken]]]  # each one's captio
 class Vocabulary:
     """A word's *key* is the same for all of its spellings; `words` has the usual one."""
 
+    start, end = START, END
+
     def __init__(self, words: Sequence[str], style: Style | None = None) -> None:
         self.words, self.style = list(words), style or Style()
         self.is_m4c = self.style.splitting == "m4c"
@@ -100,10 +102,6 @@ class Vocabulary:
     def spell(
         self, indices: Iterable[int], ocr: Sequence[OcrToken], common: Collection[str] | None = None
     ) -> Caption:
-        """The caption that output indices stand for, up to the first `</s>`.
-
-        Given the `common` words, it is alt text: with the photo's capitals, and one at the start.
-        """
         words = []
         for index in indices:
             if index == END:

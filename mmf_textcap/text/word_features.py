@@ -1,6 +1,6 @@
 """A row of numbers for each word: word vectors or PHOC. Processors and `Captioner` share them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,8 @@ from torch import Tensor
 from mmf_textcap.text.fasttext import FastTextVectors
 from mmf_textcap.text.glove import GloVeVectors
 from mmf_textcap.text.phoc import PHOC_SIZE, phoc
+
+WordFeatures = Callable[[Sequence[str]], Tensor]  # words -> (words, F)
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""The parts of a training run that need no MMF."""
+"""Trains, evaluates and predicts with any model. It needs no MMF."""

@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import yaml
 
-from mmf_textcap.checkpoints.description import read_checkpoint
+from mmf_textcap.checkpoints.reading import read_checkpoint
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import clear_leftovers, new_file
 
@@ -21,6 +20,7 @@ from mmf_textcap.files import clear_leftovers, new_file
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+    max_to_keep: int = 2  # numbered checkpoints, or -1 for all
 
     @property
     def best(self) -> Path:
@@ -47,22 +47,14 @@ class RunFolder:
             ]
         )
 
-    def started_from(self) -> Path | None:
-        """The weights that the run began with, as its `config.yaml` names them."""
-        try:
-            settings = yaml.safe_load((self.path / "config.yaml").read_bytes())
-            return Path(settings["checkpoint"]["resume_file"])
-        except (OSError, yaml.YAMLError, KeyError, TypeError):
-            return None
-
     def latest(self) -> Path:
         """`current.ckpt`, or what a run that was killed in its first save left instead."""
         choices = [self.current, *reversed(self.numbered().values()), self.best]
         return next((path for path in choices if path.exists()), self.current)
 
-    def save(self, checkpoint: Mapping[str, Any], is_best: bool, max_to_keep: int) -> None:
+    def save(self, checkpoint: Mapping[str, Any], is_best: bool) -> None:
         """`current.ckpt` comes last, so a resumed run repeats a save that did not finish."""
-        update = checkpoint["num_updates"]
+        update, max_to_keep = checkpoint["num_updates"], self.max_to_keep
         copies = [self.best] * is_best + [self.path / f"models/model_{update}.ckpt"] * (
             max_to_keep != 0
         )

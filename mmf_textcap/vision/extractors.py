@@ -14,7 +14,7 @@ from PIL import Image
 from mmf_textcap.errors import InputError
 from mmf_textcap.hub import checksum
 from mmf_textcap.vision import thumbnails
-from mmf_textcap.vision.pretrained import Pretrained, find_layout
+from mmf_textcap.vision.backbones import Pretrained, find_layout
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 _PRETRAINED = re.compile(r"pooled-(1|2/\d+|2/fixed):(.+?)@([0-9a-f]{16})(?:\+(.+)@([0-9a-f]{16}))?")

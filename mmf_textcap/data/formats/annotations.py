@@ -80,7 +80,7 @@ class Annotations:
             references = [text for text in texts(row, "reference_strs") if text.strip()]
         if is_void(row) or not (own or references):
             if is_void(row) or row.keys() & self.caption_fields or record.split == "test":
-                record.is_void, own = True, []
+                own = []
                 self.skipped += 1
             elif self._needs_captions:
                 raise InputError(

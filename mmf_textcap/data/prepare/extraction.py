@@ -15,7 +15,7 @@ from mmf_textcap.data.records import Record, parse_record, to_row
 from mmf_textcap.errors import InputError
 from mmf_textcap.structures import OcrToken, Scene
 from mmf_textcap.vision.photos import open_photo
-from mmf_textcap.vision.scenes import SceneReader
+from mmf_textcap.vision.scene_reader import SceneReader
 
 _SHOWN = 10
 _FEATURES = ("object_features", "ocr_features")

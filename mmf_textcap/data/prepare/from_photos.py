@@ -17,10 +17,10 @@ from mmf_textcap.data.formats.photo_names import full_path
 from mmf_textcap.data.prepare.extraction import Extraction, Job
 from mmf_textcap.data.prepare.from_text import Prepared, build_vocabulary
 from mmf_textcap.data.prepare.photo_search import find_photos
-from mmf_textcap.data.prepare.splits import read_splits
+from mmf_textcap.data.prepare.sharing_out import read_splits
 from mmf_textcap.files import check_new_folder
 from mmf_textcap.vision.extractors import new_extractor
-from mmf_textcap.vision.scenes import SceneReader
+from mmf_textcap.vision.scene_reader import SceneReader
 
 
 @dataclass(frozen=True)

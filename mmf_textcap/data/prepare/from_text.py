@@ -9,7 +9,7 @@ from mmf_textcap.data.formats.annotations import optional_fields
 from mmf_textcap.data.formats.columns import Columns
 from mmf_textcap.data.formats.dataset_folder import write_prepared
 from mmf_textcap.data.formats.own_ocr import OwnOcr
-from mmf_textcap.data.prepare.splits import read_splits
+from mmf_textcap.data.prepare.sharing_out import read_splits
 from mmf_textcap.data.records import Record
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import check_new_folder

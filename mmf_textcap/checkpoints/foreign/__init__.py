@@ -1,0 +1,1 @@
+"""Checkpoints of MMF and of CNMT."""

@@ -1,0 +1,1 @@
+"""From scenes and captions to tensors, and the settings that say how."""

@@ -1,0 +1,76 @@
+"""The papers' binary cross-entropies, and the two losses that do better."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from mmf_textcap.inputs.targets import Sources
+from mmf_textcap.text.vocabulary import PAD
+
+
+@dataclass(frozen=True)
+class WordScores:
+    scores: Tensor  # (sum T, V + M), or (sum T, V) for a draft
+    sources: Sources
+    step_mask: Tensor  # (B, T)
+
+
+@dataclass(frozen=True)
+class TokenScores:
+    scores: Tensor  # (B, M)
+    labels: Tensor  # (B, M) bool
+    mask: Tensor  # (B, M)
+
+
+@dataclass(frozen=True)
+class TeacherForced:
+    """A network's scores beside their labels. Only Anchor-Captioner has more than `caption`."""
+
+    caption: WordScores
+    draft: WordScores | None = None
+    anchor: TokenScores | None = None
+    graph: TokenScores | None = None
+
+
+def word_loss(words: WordScores) -> Tensor:
+    """Sigmoid cross-entropy summed over outputs and averaged over steps, with no dense target.
+
+    Every output pays softplus(score), and each right one gets its score back. Step 0 has one
+    right output for each source of its word; later steps have the one that was drawn.
+    """
+    sources, scores = words.sources, words.scores.float()
+    right = F.pad(sources.chosen[..., None], (0, sources.first.size(1) - 1), value=PAD)
+    right = torch.cat([sources.first[:, None], right[:, 1:]], 1)[words.step_mask]
+    refund = scores.gather(1, right) * (right != PAD)
+    return (F.softplus(scores).sum() - refund.sum()) / len(scores)
+
+
+def softmax_word_loss(words: WordScores) -> Tensor:
+    """Cross-entropy of each word, whose probability is summed over all of its sources."""
+    right, log_p = words.sources.right[words.step_mask], words.scores.float().log_softmax(-1)
+    return -log_p.gather(1, right).masked_fill(right == PAD, -torch.inf).logsumexp(1).mean()
+
+
+def self_critical_loss(log_p: Tensor, rewards: Tensor) -> Tensor:
+    """Of K sampled captions per image, (B, K). Each is judged against the mean of the others."""
+    others = (rewards.sum(1, keepdim=True) - rewards) / (rewards.size(1) - 1)
+    return -((rewards - others) * log_p).mean()
+
+
+def anchor_loss(anchor: TokenScores) -> Tensor:
+    """Of the softmax over tokens: summed over an image, averaged over images. No label costs 0."""
+    log_p = anchor.scores.float().log_softmax(-1)
+    log_not_p = torch.log1p(-log_p.exp().clamp(max=1 - 1e-6))
+    labelled = anchor.labels.any(-1, keepdim=True)
+    losses = -torch.where(anchor.labels, log_p, log_not_p) * (anchor.mask & labelled)
+    return losses.sum() / len(losses)
+
+
+def graph_loss(graph: TokenScores) -> Tensor:
+    """Averaged over the batch's OCR tokens."""
+    losses = F.binary_cross_entropy_with_logits(
+        graph.scores.float(), graph.labels.float(), reduction="none"
+    )
+    return (losses * graph.mask).sum() / graph.mask.sum().clamp(min=1)

@@ -1,0 +1,181 @@
+"""What search, training, export and `Captioner` know of a model. docs/own-models.md explains it."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from mmf_textcap.data.records import Record
+from mmf_textcap.data.split import Split
+from mmf_textcap.decoding.consensus import write
+from mmf_textcap.decoding.constraints import Constraints
+from mmf_textcap.decoding.decoded import Decoded
+from mmf_textcap.decoding.search import Draws, sample
+from mmf_textcap.decoding.settings import DecodingSettings
+from mmf_textcap.inputs.settings import InputSettings
+from mmf_textcap.layers.losses import TeacherForced
+from mmf_textcap.structures import InputSpec, Scene
+from mmf_textcap.text.tokeniser import Tokeniser
+from mmf_textcap.text.vocabulary import Vocabulary
+from mmf_textcap.text.word_features import WordFeatures
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What an experiment chooses of a model. Its weights store this."""
+
+    model: str  # a registered name
+    network: Any  # that model's `Settings`
+    decoding: DecodingSettings
+    inputs: InputSettings
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a model with certain settings can do, known before it is built."""
+
+    taught: Collection[str] = ("caption",)  # the parts of `TeacherForced` that it gives
+    has_anchors: bool = False
+    reads_references: bool = False  # of the image that it captions: an oracle
+    uses_fc7: bool = False  # the last layer of the official features' detector
+
+
+@dataclass(frozen=True)
+class Request:
+    """Captions to write."""
+
+    scenes: Sequence[Scene]
+    batch: Any  # of those scenes
+    settings: DecodingSettings
+    with_drafts: bool = False
+
+
+class Batcher(Protocol):
+    """Makes a model's tensors. It holds no weights, since data workers get a copy of it."""
+
+    tokeniser: Tokeniser
+    vocabulary: Vocabulary
+    steps: int  # the most that a caption takes
+
+    def describe(self, split: Split) -> InputSpec: ...
+
+    def check(self, spec: InputSpec, origin: object) -> None:
+        """Refuse to serve weights that learnt from other inputs than it makes."""
+
+    def batch(self, scenes: Sequence[Scene]) -> Any:
+        """Anything with `.to(device)`, as are the targets."""
+
+    def targets(
+        self,
+        records: Sequence[Record],
+        captions: Sequence[Sequence[str]],
+        seeds: Sequence[Sequence[int]] = (),
+    ) -> Any:
+        """Each record has its own list of `captions` to learn, and a seed for any draws."""
+
+    def mentions(self, records: Sequence[Record]) -> Tensor:
+        """(B, C, M) bool: the OCR tokens that each reference mentions."""
+
+
+class Model(nn.Module):
+    """A model owns its settings, network, pretrained start, targets and way of decoding."""
+
+    Settings: ClassVar[type]  # a dataclass of its keys under `model_config.<name>`
+    defaults: ClassVar[Path]  # the YAML with their values, and with its `losses`
+    free_settings: ClassVar[Collection[str]] = ("dropout",)  # trained weights work with any value
+    word_rows: ClassVar[tuple[str, ...]] = ()  # name endings of tensors with a row for each word
+
+    def __init__(self, plan: Plan, spec: InputSpec, batcher: Batcher) -> None:
+        super().__init__()
+        self.plan, self.spec, self.batcher = plan, spec, batcher
+        self.network: Any = self.build_network(plan.network, spec)
+
+    # Settings
+
+    @classmethod
+    def abilities(cls, settings: Any) -> Abilities:
+        return Abilities()
+
+    @classmethod
+    def fitted(cls, settings: Any, spec: InputSpec, origin: str) -> Any:
+        """The settings as they apply to the data from `origin`. Refuses data that will not do."""
+        return settings
+
+    @classmethod
+    def upgraded(cls, settings: dict[str, Any], version: int) -> dict[str, Any]:
+        """Settings that were stored in that version of the checkpoint format, in today's form."""
+        return settings
+
+    # Inputs and weights
+
+    @classmethod
+    def build_batcher(
+        cls, plan: Plan, vocabulary: Vocabulary, spelling: Sequence[WordFeatures]
+    ) -> Batcher:
+        raise NotImplementedError
+
+    def build_network(self, settings: Any, spec: InputSpec) -> nn.Module:
+        raise NotImplementedError
+
+    def needs(self) -> Collection[str]:
+        """The optional fields that each `OcrToken` must have."""
+        return ()
+
+    def start_pretrained(self, split: Split) -> None:
+        """Fill in what a new run does not learn from nothing."""
+
+    def pretrained_parts(self) -> Iterable[nn.Module]:
+        """They learn at `finetune_lr_scale` times the rate."""
+        return ()
+
+    def weights(self) -> dict[str, Tensor]:
+        """What a checkpoint stores."""
+        return self.state_dict()
+
+    def load_weights(self, weights: Mapping[str, Tensor]) -> None:
+        self.load_state_dict(weights)
+
+    def slim_down(self) -> None:
+        """Before an export: drop what decoding can do without."""
+
+    # Learning and writing
+
+    def encode(self, batch: Any, targets: Any = None) -> Any:
+        """All that an image's captions share. Only an oracle may look at the `targets`."""
+        return self.network.prefill(batch)
+
+    def teacher_force(self, encoding: Any, targets: Any) -> TeacherForced:
+        return self.network.teacher_force(encoding, targets)
+
+    def step(self, state: Any, previous: Tensor) -> Tensor:
+        """The next index's scores (R, outputs) after the indices (R,). Advances `state`."""
+        return self.network.step(state, previous)
+
+    def begin(self, encoding: Any, request: Request) -> tuple[Any, Tensor]:
+        """For each image's best caption: the state for `step`, and the constraints' context."""
+        return encoding, torch.zeros(len(request.scenes), 0, device=self.device)
+
+    def constraints(self, settings: DecodingSettings) -> Constraints:
+        return Constraints(self.batcher.tokeniser, self.batcher.steps)
+
+    def decode(self, encoding: Any, request: Request) -> Decoded:
+        """The best captions that are found. It uses `encoding` up."""
+        settings, count = request.settings, request.settings.num_captions
+        state, context = self.begin(encoding, request)
+        beams = write(self.step, state, context, self.constraints(settings), settings, count)
+        return Decoded.plain(beams.indices[:, :count], beams.scores[:, :count])
+
+    def sample(self, encoding: Any, request: Request, count: int) -> Decoded:
+        """Random captions, whose scores have a gradient."""
+        state, context = self.begin(encoding, request)
+        quantiles = torch.rand(len(context), count, self.batcher.steps, device=self.device)
+        draws = Draws(quantiles.clamp(min=1e-7), torch.ones(count, device=self.device))
+        beams = sample(self.step, state, context, self.constraints(request.settings), draws)
+        return Decoded.plain(beams.indices, beams.scores)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device

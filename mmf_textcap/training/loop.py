@@ -1,0 +1,228 @@
+"""The training loop: when to update, log, validate, save and stop."""
+
+import hashlib
+import logging
+import math
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, nullcontext, suppress
+from copy import deepcopy
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from mmf_textcap import processes
+from mmf_textcap.checkpoints.description import described_weights, load_into
+from mmf_textcap.checkpoints.reading import read_checkpoint
+from mmf_textcap.errors import InputError
+from mmf_textcap.training import evaluation, snapshots
+from mmf_textcap.training.curves import Curves
+from mmf_textcap.training.loading import loading
+from mmf_textcap.training.order import Order, Update
+from mmf_textcap.training.predictions import some_captions
+from mmf_textcap.training.progress import Progress
+from mmf_textcap.training.reporting import Reporter
+from mmf_textcap.training.run_folder import RunFolder
+from mmf_textcap.training.run_record import describe_run, started_from
+from mmf_textcap.training.settings import Recipe
+from mmf_textcap.training.setup import Setup
+from mmf_textcap.training.signals import StopRequest, stop_requests
+from mmf_textcap.training.start import training_start
+from mmf_textcap.training.updates import Updater
+
+logger = logging.getLogger(__name__)
+
+
+def train(
+    setup: Setup, recipe: Recipe, folder: RunFolder, reporter: Reporter | None = None
+) -> None:
+    """Leaves the model with its best weights. Exits after SIGTERM or Ctrl-C."""
+    with folder.claimed() if processes.is_main() else nullcontext():
+        if processes.is_main() and not setup.start.resumes:
+            training_start(folder)  # which refuses a folder that is in use
+        loop = _Loop(setup, recipe, folder, reporter or Reporter())
+        loop.run()
+        if processes.is_main():
+            loop.load_best()
+            folder.save_final(setup.model.plan.model, described_weights(setup.model))
+    processes.copy_main_weights(setup.model)
+    logger.info("The best weights are those of update %d.", loop.progress.best_update)
+
+
+class _Loop:
+    def __init__(self, setup: Setup, recipe: Recipe, folder: RunFolder, reporter: Reporter) -> None:
+        self.model, self.recipe, self.folder, self.reporter = setup.model, recipe, folder, reporter
+        self.start, settings = setup.start, recipe.settings
+        self.settings, self.criterion = settings, settings.early_stop.criterion
+        self.learnt, self.validated = setup.datasets["train"], setup.datasets["val"]
+        if self.criterion == "cider" and len(self.validated) == 1:
+            raise InputError(
+                f"{self.validated.split.origin} has one image, whose CIDEr is always 0. Add more."
+            )
+        self.updater = Updater(self.model.train(), self.learnt, recipe)
+        self.scheduler = recipe.scheduler and recipe.scheduler(self.updater.optimizer)
+        sizes = len(self.learnt), settings.batch_size, settings.update_frequency
+        piece = settings.cpu_piece_size if self.model.device.type == "cpu" else None
+        self.order = Order(
+            *sizes, self.learnt.serving.seed, processes.rank(), processes.count(), piece
+        )
+        epochs = settings.max_epochs
+        self.max_updates = epochs * self.order.updates_per_epoch if epochs else settings.max_updates
+        self.progress = self._resumed() if self.start.resumes else Progress()
+        self.saved, self.is_described = self.progress.num_updates, False
+        self.curves: Curves | None = None
+
+    def run(self) -> None:
+        """Returns once the last update is validated and saved."""
+        progress = self.progress
+        place = progress.current_epoch, progress.epoch_position
+        keys = (batch for update in self.order.updates(*place) for batch in update.batches)
+        if not self.start.resumes:
+            self._describe()
+        with ExitStack() as stack:
+            stop = stack.enter_context(stop_requests())
+            if processes.is_main():
+                curves = Curves(self.folder.path, progress, self.reporter.tensorboard)
+                self.curves = stack.enter_context(closing(curves))
+            loaded = stack.enter_context(loading(self.learnt, keys, self.settings))
+            bar = stack.enter_context(self.reporter.bar(progress.num_updates, self.max_updates))
+            stack.enter_context(torch.autograd.set_detect_anomaly(self.settings.detect_anomaly))
+            self._renew_best()
+            self.started = time.perf_counter(), progress.num_updates
+            for update in self.order.updates(*place):
+                self._validate_save_or_stop(stop)
+                if self._is_finished():
+                    break
+                self._update(update, loaded)
+                bar.update()
+
+    def load_best(self) -> None:
+        load_into(self.model, read_checkpoint(self.folder.best)["model"], self.folder.best)
+
+    def _resumed(self) -> Progress:
+        progress = snapshots.resume(self.start, self.updater, self.folder)
+        if len(set(processes.gather(progress.num_updates))) > 1:
+            raise InputError(f"The machines see different runs in {self.folder.path}. Share it.")
+        remedy = f"Raise training.max_{'epochs' if self.settings.max_epochs else 'updates'}"
+        if progress.num_updates > self.max_updates:
+            raise InputError(
+                f"The run in {self.folder.path} already has {progress.num_updates} updates. "
+                f"{remedy} to continue it."
+            )
+        if progress.num_updates == self.max_updates:
+            logger.warning("This run is complete. %s to continue it.", remedy)
+        return progress
+
+    def _describe(self) -> None:
+        origin = started_from(self.folder.path) if self.start.resumes else self.start.weights
+        if processes.is_main() and not self.is_described:
+            describe_run(self.folder.path, self.model, self.validated, origin, self.reporter)
+        self.is_described = True
+
+    def _renew_best(self) -> None:
+        """Scores compare only on the same data and settings, so on others the best is rescored."""
+        progress, plan = self.progress, self.model.plan
+        seen = plan.inputs.objects, plan.inputs.ocr_tokens, self.model.batcher.steps
+        losses = list(self.recipe.losses) * (self.criterion == "total_loss")
+        basis = ascii(
+            (self.validated.split.fingerprint, seen, plan.decoding, self.criterion, losses)
+        )
+        then, progress.validated_on = (
+            progress.validated_on,
+            hashlib.sha256(basis.encode()).hexdigest(),
+        )
+        if not progress.best_update or then == progress.validated_on:
+            return
+        latest = deepcopy(self.model.weights())
+        self.load_best()
+        evaluated = evaluation.evaluate(self.model, self.validated, self.recipe)
+        value = self._finite(evaluation.scores(evaluated, self.recipe.metrics), self.criterion)
+        self.model.load_weights(latest)
+        logger.warning(
+            "best.ckpt was validated on other data or settings. It now scores %.4g.", value
+        )
+        progress.best_metric_value = value
+        if processes.is_main():
+            self.folder.update_best(
+                {"best_metric_value": value, "validated_on": progress.validated_on}
+            )
+        self._describe()
+        if progress.best_update != progress.num_updates:
+            self._validate()
+
+    def _is_finished(self) -> bool:
+        progress, early = self.progress, self.settings.early_stop
+        is_stale = early.enabled and progress.best_update + early.patience < progress.last_validated
+        if is_stale:
+            logger.info("Early stopping: nothing better since update %d.", progress.best_update)
+        return is_stale or progress.num_updates >= self.max_updates
+
+    def _update(self, update: Update, loaded: Iterator[Any]) -> None:
+        progress, number = self.progress, self.progress.num_updates + 1
+        batches = list(islice(loaded, len(update.batches)))
+        if self.scheduler:
+            with warnings.catch_warnings(action="ignore"):  # torch frowns on an explicit number
+                self.scheduler.step(number - 1)
+        entropy = np.random.SeedSequence([self.order.seed, number, processes.rank()])
+        torch.manual_seed(int(entropy.generate_state(1)[0]))  # for dropout
+        values = self.updater(batches, update.are_real, number)
+
+        progress.num_updates, progress.current_epoch = number, update.epoch
+        progress.current_iteration += len(batches)
+        progress.epoch_position = update.end
+        if number % self.settings.log_interval == 0:
+            rate = (number - self.started[1]) / (time.perf_counter() - self.started[0])
+            eta = tqdm.format_interval((self.max_updates - number) / rate)
+            values["lr"] = self.updater.optimizer.param_groups[0]["lr"]
+            self._record("train", values, ups=f"{rate:.2f}", eta=eta)
+
+    def _validate_save_or_stop(self, stop: StopRequest) -> None:
+        progress, settings, done = self.progress, self.settings, self.progress.num_updates
+        is_due = done % settings.evaluation_interval == 0 or done == self.max_updates
+        if is_due and (progress.last_validated < done or done > progress.best_update == 0):
+            with suppress(evaluation.StoppedError):
+                self._validate(stop)
+        signal = int(processes.total(torch.tensor(stop.signal, device=self.model.device)))
+        if self.saved < done and (signal or done % settings.checkpoint_interval == 0):
+            self._save(is_best=False)
+        if signal:
+            logger.warning("Stopped at update %d. Continue with checkpoint.resume=true.", done)
+            raise SystemExit(128 + max(processes.gather(stop.signal)))
+
+    def _validate(self, stop: StopRequest | None = None) -> None:
+        evaluated = evaluation.evaluate(self.model, self.validated, self.recipe, stop)
+        values = evaluation.scores(evaluated, self.recipe.metrics)
+        self._finite(values, "total_loss")
+        if not math.isfinite(values[self.criterion]):  # the weights are sound
+            self._save(is_best=False)
+        value = self._finite(values, self.criterion)
+        is_best = self.progress.note_validation(value, self.settings.early_stop.minimize)
+        self._record("val", values, some_captions(evaluated), best_update=self.progress.best_update)
+        self._save(is_best)
+
+    def _finite(self, values: dict[str, float], name: str) -> float:
+        if not math.isfinite(values[name]):
+            raise InputError(
+                f"The validation's {name} is {values[name]} at update {self.progress.num_updates}. "
+                "Earlier checkpoints are kept. Mend the cause, and continue with "
+                "checkpoint.resume=true."
+            )
+        return values[name]
+
+    def _record(self, split: str, values: dict[str, float], text: str = "", **notes: Any) -> None:
+        progress = self.progress
+        place = f"{progress.num_updates}/{self.max_updates}"
+        self.reporter.scores(split, values, place, epoch=progress.current_epoch, **notes)
+        if self.curves:
+            self.curves.add(split, progress, values, text)
+
+    def _save(self, is_best: bool) -> None:
+        checkpoint = snapshots.snapshot(self.updater, self.progress)
+        if processes.is_main():
+            self.folder.save(checkpoint | {"config": self.reporter.config}, is_best)
+        self._describe()  # the settings that a run was resumed with now count
+        self.saved = self.progress.num_updates

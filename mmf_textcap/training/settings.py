@@ -1,0 +1,64 @@
+"""How a run trains. The names are MMF's, and `configs/defaults.yaml` explains them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import torch
+from pydantic import Field
+
+from mmf_textcap.errors import InputError
+from mmf_textcap.parsing import Count, Whole
+from mmf_textcap.training.metrics import Metric
+from mmf_textcap.training.objectives import Loss
+
+
+@dataclass(frozen=True)
+class EarlyStop:
+    criteria: str = "total_loss"  # or the name of a loss or a metric. It also chooses best.ckpt
+    minimize: bool = True
+    enabled: bool = False
+    patience: Whole = 0
+
+    @property
+    def criterion(self) -> str:
+        return self.criteria.rpartition("/")[2]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSettings:
+    batch_size: Count
+    max_updates: Count
+    max_epochs: Count | None = None
+    update_frequency: Count = 1
+    cpu_piece_size: Count | None = None
+    num_workers: Whole = 0
+    pin_memory: bool = False
+    fp16: bool = False
+    bf16: bool = False
+    detect_anomaly: bool = False
+    find_unused_parameters: bool | None = None
+    clip_gradients: bool = False
+    max_grad_l2_norm: Annotated[float, Field(gt=0)] | None = None
+    log_interval: Count = 100
+    checkpoint_interval: Count = 1000
+    evaluation_interval: Count = 1000
+    early_stop: EarlyStop = EarlyStop()
+
+    def __post_init__(self) -> None:
+        if self.fp16 and self.bf16:
+            raise InputError("fp16 and bf16 are both set. Choose one.")
+
+    def autocast(self, device: torch.device) -> torch.autocast:
+        dtype = torch.float16 if self.fp16 else torch.bfloat16
+        return torch.autocast(device.type, dtype, enabled=self.fp16 or self.bf16)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    settings: TrainingSettings
+    losses: Mapping[str, Loss]
+    optimizer: Callable[[list[dict[str, Any]]], torch.optim.Optimizer]  # from parameter groups
+    metrics: Mapping[str, Metric] = field(default_factory=dict)
+    scheduler: Callable[[torch.optim.Optimizer], Any] | None = None
+    finetune_lr_scale: float = 1.0  # for the model's pretrained parts
