@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -34,6 +35,7 @@ _REMEDIES = {
     "less_than": "Give less than {lt:,.0f}",
     "less_than_equal": "Give at most {le:,.0f}",
 }
+_OPEN_SECTIONS = ("params", "downloads", "processors", "pretrained_state_mapping")  # take any key
 _adapter: Any = cache(TypeAdapter)
 
 
@@ -82,6 +84,18 @@ def leaves(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield from leaves(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def check_key(known: Mapping[str, Any], key: str, origin: str) -> None:
+    """Refuse a key that the `known` defaults lack. What lies below a value is left to `parse`."""
+    node: Any = known
+    for part in key.partition("[")[0].split("."):
+        if isinstance(node, Mapping) and part not in node:
+            nearest = get_close_matches(key, list(dict(leaves(known))), n=1, cutoff=0)[0]
+            raise InputError(
+                f"{origin} sets {key}, which is not a setting. The nearest is {nearest}."
+            )
+        node = node[part] if isinstance(node, Mapping) and part not in _OPEN_SECTIONS else None
 
 
 class _Loader(yaml.SafeLoader):

@@ -1,6 +1,7 @@
 """The processes of one run. Every function also works in a run of one."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -19,6 +20,21 @@ def torchrun_place() -> tuple[int, int] | None:
     if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
         return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
     return None
+
+
+def start(size: int, module: str, arguments: list[str]) -> None:
+    """A module under torchrun, which passes signals on and ends all if one fails."""
+    from torch.distributed import run as torchrun
+    from torch.distributed.elastic.multiprocessing.api import SignalException
+    from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+
+    options = ["--standalone", "--local-addr=127.0.0.1", f"--nproc-per-node={size}"]
+    try:
+        torchrun.run(torchrun.parse_args([*options, "-m", module, *arguments]))
+    except SignalException as stop:
+        sys.exit(128 + stop.sigval)
+    except ChildFailedError:
+        sys.exit(1)  # the process has said why
 
 
 def rank() -> int:

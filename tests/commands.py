@@ -15,6 +15,7 @@ from mmf_textcap.compat.version import current
 from mmf_textcap.plugin import launcher
 
 MODELS = ["anchor_captioner", "l_m4c", "l_cnmt"]
+TORCHRUN = ["torchrun", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2", "-m"]
 FEW_SCENES = "dataset_config.ocr_captions.scenes={train: 40, val: 7, test: 5}"
 
 

@@ -19,7 +19,7 @@ from mmf_textcap.errors import InputError
 from mmf_textcap.structures import OcrToken
 from mmf_textcap.text.vocabulary import SPECIALS, Vocabulary
 from mmf_textcap.vision.scene_reader import SceneReader
-from tests.commands import files, predict, quick, refusal, run, script, weights
+from tests.commands import TORCHRUN, files, predict, quick, refusal, run, script, weights
 
 QUICK = ["--backbone=thumbnails", "--min-images=1"]
 TINY = (
@@ -292,13 +292,6 @@ class TestPrepare:
         assert len(set(row["ocr_tokens"]) & {word["text"] for word in words["train_00000.png"]}) > 1
 
     def test_two_processes_share_the_work(self):
-        torchrun = [
-            "torchrun",
-            "--standalone",
-            "--local-addr=127.0.0.1",
-            "--nproc-per-node=2",
-            "-m",
-        ]
         arguments = ["prepare", "--train=train.jsonl", self.images, self.ocr, "--out=two", *QUICK]
-        assert script(*torchrun, "mmf_textcap.cli", *arguments).count("To train:") == 1
+        assert script(*TORCHRUN, "mmf_textcap.cli", *arguments).count("To train:") == 1
         assert {path.name: content for path, content in files("two").items()} == self.prepare()

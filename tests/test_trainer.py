@@ -18,6 +18,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from mmf_textcap.training.order import Order
 from tests import user_parts
 from tests.commands import (
+    TORCHRUN,
     assert_same_weights,
     curves,
     files,
@@ -69,8 +70,7 @@ def test_two_processes_give_the_updates_scores_and_predictions_of_one(large_batc
     settings = quick(
         "anchor_captioner", *EXACT, "training.batch_size=4", "training.update_frequency=3"
     )
-    torchrun = ["torchrun", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2", "-m"]
-    assert script(*torchrun, "mmf_textcap.run", *settings).count("Finished run") == 1
+    assert script(*TORCHRUN, "mmf_textcap.run", *settings).count("Finished run") == 1
     assert_same_updates(large_batch)
     script(
         "mmf_predict", "config=run/config.yaml", "distributed.world_size=2", "env.report_dir=two"

@@ -1,9 +1,9 @@
 """Gets an experiment's files, and sets its model and data sets up, once for any trainer."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from mmf.common.registry import registry
@@ -13,14 +13,19 @@ from omegaconf import OmegaConf
 from mmf_textcap.errors import InputError, check_name
 from mmf_textcap.inputs.settings import InputSettings, VectorSettings
 from mmf_textcap.parsing import parse
+from mmf_textcap.plugin import processors
 from mmf_textcap.plugin.experiment import Experiment, parse_experiment
-from mmf_textcap.plugin.processors import TextcapProcessor, get_files, parse_params
-from mmf_textcap.plugin.schema import Part
+from mmf_textcap.plugin.schema import ROLES, Part
 from mmf_textcap.text.vocabulary import SPECIALS, Vocabulary
-from mmf_textcap.text.word_features import phocs
 from mmf_textcap.training.dataset import Serving
 from mmf_textcap.training.setup import Setup, set_up
 from mmf_textcap.training.start import Start
+
+
+class _Processor(NamedTuple):
+    name: str
+    kind: Any
+    params: dict[str, Any]
 
 
 def current_setup() -> tuple[Experiment, Setup]:
@@ -32,43 +37,30 @@ def current_setup() -> tuple[Experiment, Setup]:
     return registry.get("textcap_setup")
 
 
-def assemble(experiment: Experiment, start: Start, named_now: Collection[str] = ()) -> Setup:
-    """`named_now` has the keys that the command line gave."""
+def assemble(experiment: Experiment, start: Start, these_words_only: bool = False) -> Setup:
+    """With `these_words_only`, the experiment's vocabulary replaces that of any weights."""
     sections, source, data = experiment.sections, experiment.source, experiment.data
-    cache, parts = Path(sections.env.cache_dir), _processors(experiment)
-    folder, kinds = source.folder(cache), registry.mapping["processor_name_mapping"]
-    ours = {
-        r: kinds[p.type] for r, p in parts.items() if issubclass(kinds[p.type], TextcapProcessor)
-    }
-    params = {
-        role: parse_params({"data_dir": folder, **(parts[role].params or {})}) for role in ours
-    }
-    files = {role: kind.files(params[role]) for role, kind in ours.items()}
-    answers, words = params["answer_processor"], files.pop("answer_processor")["vocabulary"]
-    these_words_only = any(key.endswith("answer_processor.params.vocab_file") for key in named_now)
+    folder = source.folder(Path(sections.env.cache_dir))
+    spellers = _processors(experiment, folder)
+    answers = processors.parse_params(spellers.pop("answer_processor").params)
+    words = processors.CopyCaptionProcessor.files(answers)["vocabulary"]
     with_fc7 = experiment.abilities.uses_fc7 and not start.weights
-    needed = [path for own in files.values() for path in own.values()]
-    needed += [words] * (these_words_only or not start.weights)  # weights bring their own
-    get_files(source.files(folder, sections.splits, with_fc7) + needed)
+    needed = source.files(folder, sections.splits, with_fc7)
+    needed += [words] * (these_words_only or not start.weights)
+    for speller in (
+        own for own in spellers.values() if issubclass(own.kind, processors.TextcapProcessor)
+    ):
+        needed += speller.kind.files(processors.parse_params(speller.params)).values()
+    processors.get_files(needed)  # all at once, so that one message lists what is missing
 
-    vectors, spelling = None, []
-    for role in (role for role in ("context_processor", "phoc_processor") if role in parts):
-        kind, given = kinds[parts[role].type], parts[role].params or {}
-        if role == "context_processor":
-            vectors = _vector_settings(parts[role], folder)
-        if parts[role].type in ("glove_ocr", "fasttext_ocr", "phoc_ocr"):
-            spelling.append(
-                vectors.load(cache) if vectors and role == "context_processor" else phocs
-            )
-        else:
-            spelling.append(_ProcessorFeatures(kind(OmegaConf.create(given), data_dir=str(folder))))
+    context = spellers.get("context_processor")
     inputs = InputSettings(
         objects=data.max_features,
         ocr_tokens=answers.max_length * data.use_ocr,
         steps=answers.max_copy_steps,
         whole_tokens=answers.whole_tokens,
-        phoc="phoc_processor" in parts,
-        word_vectors=vectors,
+        phoc="phoc_processor" in spellers,
+        word_vectors=_vector_settings(context) if context else None,
     )
     style, only_predicts = source.style(folder), sections.evaluation.predict and not sections.trains
     seed = abs(experiment.config.training.seed or 0)
@@ -78,36 +70,47 @@ def assemble(experiment: Experiment, start: Start, named_now: Collection[str] = 
         Vocabulary.read(words, style) if words.is_file() else Vocabulary(SPECIALS, style),
         start,
         Serving(seed, data.captions_per_example, data.balance, with_targets=not only_predicts),
-        spelling,
+        [_ProcessorFeatures(own.kind(OmegaConf.create(own.params))) for own in spellers.values()],
         these_words_only,
     )
     registry.register("textcap_setup", (experiment, setup))
     return setup
 
 
-def _processors(experiment: Experiment) -> dict[str, Part]:
-    where = f"dataset_config.{experiment.config.datasets}.processors"
-    parts = {r: parse(Part, p, f"{where}.{r}") for r, p in experiment.data.processors.items() if p}
+def _processors(experiment: Experiment, folder: Path) -> dict[str, _Processor]:
+    where, found = f"dataset_config.{experiment.config.datasets}.processors", {}
+    nodes, known = dict(experiment.data.processors), registry.mapping["processor_name_mapping"]
     if file := experiment.data.word_vectors:
-        is_fasttext = file.lower().endswith(".bin")
-        kind, key = ("fasttext_ocr", "model_file") if is_fasttext else ("glove_ocr", "vectors_file")
-        parts["context_processor"] = Part(kind, {key: file})
-    for role, part in parts.items():
-        check_name(f"{where}.{role}.type", part.type, registry.mapping["processor_name_mapping"])
-    if parts.get("answer_processor", Part("")).type != "copy_caption":
-        raise InputError(f"{where}.answer_processor must have the type copy_caption.")
-    if not parts.keys() & {"context_processor", "phoc_processor"}:
-        raise InputError(f"{where} needs a context_processor or a phoc_processor.")
-    return parts
+        name = "fasttext_ocr" if file.lower().endswith(".bin") else "glove_ocr"
+        nodes["context_processor"] = {
+            "type": name,
+            "params": {"model_file": file, "vectors_file": file},
+        }
+    for role in filter(nodes.get, ROLES):
+        part = parse(Part, nodes[role], f"{where}.{role}")
+        check_name(f"{where}.{role}.type", part.type, known)
+        params = {"data_dir": str(folder), **(part.params or {})}
+        found[role] = _Processor(part.type, known[part.type], params)
+    answers = found.get(ROLES[0])
+    if len(found) < 2 or not (
+        answers and issubclass(answers.kind, processors.CopyCaptionProcessor)
+    ):
+        raise InputError(f"{where} needs copy_caption as {ROLES[0]}, and {' or '.join(ROLES[1:])}.")
+    return found
 
 
-def _vector_settings(part: Part, folder: Path) -> VectorSettings:
+def _vector_settings(own: _Processor) -> VectorSettings:
     """Our fastText gives what MMF's does, so weights that learnt from that can do without MMF."""
-    name = "fasttext_ocr" if part.type == "fasttext" else part.type
-    if name not in ("glove_ocr", "fasttext_ocr"):
-        return VectorSettings(f"{name} of MMF")
-    params = parse_params({"data_dir": folder, **(part.params or {})})
-    return registry.get_processor_class(name).vector_settings(params)
+    kind = {
+        "glove_ocr": own.kind,
+        "fasttext_ocr": own.kind,
+        "fasttext": processors.FastTextOCRProcessor,
+    }.get(own.name)
+    return (
+        kind.vector_settings(processors.parse_params(own.params))
+        if kind
+        else VectorSettings(f"{own.name} of MMF")
+    )
 
 
 @dataclass(frozen=True)

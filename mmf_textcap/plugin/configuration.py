@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,10 +16,8 @@ from mmf_textcap.compat import version
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import check_document
 from mmf_textcap.models.catalogue import defaults_of, lineage
-from mmf_textcap.parsing import leaves
+from mmf_textcap.parsing import check_key, leaves
 from mmf_textcap.resources import shipped
-
-_OPEN_SECTIONS = ("params", "downloads", "processors", "pretrained_state_mapping")
 
 
 def parse_overrides(arguments: Sequence[str]) -> dict[str, str]:
@@ -94,7 +91,7 @@ class CheckedConfiguration(Configuration):
         source, tree = self._overrides["config"], _plain(known)
         for key, _ in leaves(_plain(given)):
             if not self._is_for_another(key) and not key.startswith(version.current.OTHERS_KEYS):
-                _check_key(tree, key, source)
+                check_key(tree, key, source)
         config, usual = (
             self._over(known, own) for own in (given, load_yaml(Path(source), users=False))
         )
@@ -127,7 +124,7 @@ class CheckedConfiguration(Configuration):
                     key, text, OmegaConf.select(config, key, throw_on_resolution_failure=False)
                 )
                 for inner, _ in leaves({key: value}):
-                    _check_key(_plain(config), inner, "The command line")
+                    check_key(_plain(config), inner, "The command line")
                 OmegaConf.update(config, key, value)
             except (yaml.YAMLError, OmegaConfBaseException, TypeError, IndexError) as error:
                 reason = str(error).splitlines()[0]
@@ -158,15 +155,3 @@ def _parse(key: str, text: str, current: Any) -> Any:
     if isinstance(current, str):
         return text  # a folder called 2024 stays text
     return _plain(OmegaConf.from_dotlist([f"value={text}"]))["value"]
-
-
-def _check_key(known: Mapping[str, Any], key: str, origin: str) -> None:
-    """What lies below a single value, or in an open section, is left to the schema."""
-    node: Any = known
-    for part in key.partition("[")[0].split("."):
-        if isinstance(node, Mapping) and part not in node:
-            nearest = get_close_matches(key, list(dict(leaves(known))), n=1, cutoff=0)[0]
-            raise InputError(
-                f"{origin} sets {key}, which is not a setting. The nearest is {nearest}."
-            )
-        node = node[part] if isinstance(node, Mapping) and part not in _OPEN_SECTIONS else None

@@ -24,7 +24,7 @@ from mmf_textcap.registry import LOSSES, METRICS
 from mmf_textcap.training.metrics import Evaluated
 from mmf_textcap.training.settings import Recipe
 
-SOURCES: dict[str, type[OfficialSource | PreparedSource]] = {
+SOURCES = {
     "ocr_captions": PreparedSource,
     "textcaps_ocr": OfficialSource,
     "coco_ocr": OfficialSource,
@@ -51,31 +51,23 @@ def parse_experiment(config: DictConfig) -> Experiment:
     losses = _parts("loss", own.losses, LOSSES, partial(_MmfLoss, data))
     metrics = _parts("metric", sections.evaluation.metrics, METRICS, partial(_mmf_metric, data))
     scheduler = partial(build_scheduler, config=config) if sections.training.lr_scheduler else None
-    recipe = Recipe(
-        sections.training,
-        losses,
-        _optimizer(sections.optimizer),
-        metrics,
-        scheduler,
-        own.finetune_lr_scale,
-    )
-    experiment = Experiment(
-        config,
-        sections,
-        plan,
-        model_class(name).abilities(plan.network),
-        parse(SOURCES[data], values["dataset_config"][data], where, "ignore"),
-        parse(DataBlock, values["dataset_config"][data], where, "ignore"),
-        recipe,
-    )
-    _check_parts_fit(experiment)
+    optimizer, can = _optimizer(sections.optimizer), model_class(name).abilities(plan.network)
+    recipe = Recipe(sections.training, losses, optimizer, metrics, scheduler, own.finetune_lr_scale)
+    if sections.trains or not sections.evaluation.predict:
+        recipe.check(plan, data if sections.trains else None)
+    if can.reads_references and "test" in sections.splits:
+        raise InputError(
+            "This experiment is an oracle, so it is never run on a test split. Use run_type=val."
+        )
     check_name("trainer", config.training.trainer, registry.mapping["trainer_name_mapping"])
     check_name("scheduler", sections.scheduler.type, registry.mapping["scheduler_name_mapping"])
     with _parameters_of("optimizer"):
-        optimizer = recipe.optimizer([{"params": [torch.zeros(1, requires_grad=True)]}])
+        trial = optimizer([{"params": [torch.zeros(1, requires_grad=True)]}])
     with _parameters_of("scheduler"):
-        build_scheduler(optimizer, config)
-    return experiment
+        build_scheduler(trial, config)
+    source: Any = parse(SOURCES[data], values["dataset_config"][data], where, "ignore")
+    common = parse(DataBlock, values["dataset_config"][data], where, "ignore")
+    return Experiment(config, sections, plan, can, source, common, recipe)
 
 
 def _optimizer(part: Part) -> Callable[..., torch.optim.Optimizer]:
@@ -107,51 +99,6 @@ def _parameters_of(owner: str) -> Iterator[None]:
         yield
     except (TypeError, ValueError) as error:
         raise InputError(f"{owner}.params: {error}. Correct or remove it.") from None
-
-
-def _check_parts_fit(experiment: Experiment) -> None:
-    sections, can, recipe = experiment.sections, experiment.abilities, experiment.recipe
-    model, data, stop = (
-        experiment.plan.model,
-        experiment.config.datasets,
-        recipe.settings.early_stop,
-    )
-    for name, metric in recipe.metrics.items():
-        if getattr(metric, "needs_anchors", False) and not can.has_anchors:
-            raise InputError(f"{model} has no anchors. Remove {name} from the metrics.")
-    if can.reads_references and "test" in sections.splits:
-        raise InputError(
-            "This experiment is an oracle: its anchors or graphs come from the references, so it "
-            "is never run on a test split. Use run_type=val."
-        )
-    if sections.evaluation.predict and not sections.trains:
-        return
-    for name, loss in recipe.losses.items():
-        if getattr(loss, "part", "caption") not in can.taught:
-            raise InputError(
-                f"{name} is for a part that this {model} does not learn. Remove it from losses."
-            )
-    if all(getattr(loss, "after", 0) for loss in recipe.losses.values()):
-        raise InputError(
-            f"model_config.{model}.losses has none that counts from the start. Add one."
-        )
-    # The criterion chooses best.ckpt, so it must be measured, and be followed the right way.
-    low = ["total_loss", *(f"{data}/{name}" for name in recipe.losses)]
-    if sections.trains:
-        criterion = stop.criteria.removeprefix("val/")
-        check_name(
-            "training.early_stop.criteria",
-            criterion,
-            [*low, *(f"{data}/{m}" for m in recipe.metrics)],
-        )
-        is_low = criterion in low or getattr(
-            recipe.metrics[stop.criterion], "lower_is_better", False
-        )
-        if stop.minimize != is_low:
-            raise InputError(
-                f"This would keep the checkpoint with the worst {criterion}. "
-                f"Set training.early_stop.minimize={str(is_low).lower()}."
-            )
 
 
 class _MmfLoss:

@@ -9,13 +9,13 @@ from mmf_textcap.errors import InputError
 from mmf_textcap.models.contract import Model
 from mmf_textcap.parsing import leaves, plain
 from mmf_textcap.plugin.experiment import Experiment
+from mmf_textcap.plugin.schema import ROLES
 
 _NEVER_READ = (
     "start_rank training.fast_read training.dataset_size_proportional_sampling "
     "checkpoint.resume_pretrained checkpoint.zoo_config_override"
 )
 _SCHEDULE = "training.lr_steps training.lr_ratio training.warmup_*"
-_ROLES = ("answer_processor", "context_processor", "phoc_processor")
 Rule = tuple[object, str, str]  # whether it holds, the keys that are then idle, and the reason
 
 
@@ -44,8 +44,7 @@ def _training(config: DictConfig) -> Iterator[Rule]:
     training, trainer = config.training, config.training.trainer
     unread = {
         "textcap_trainer": "training.verbose_dump checkpoint.save_git_details",
-        "base_trainer": "training.update_frequency training.bf16 training.cpu_piece_size "
-        "training.fp16 checkpoint.max_to_keep",
+        "base_trainer": "*.update_frequency *.fp16 *.bf16 *.cpu_piece_size *.max_to_keep",
         "mmf": "training.bf16 training.cpu_piece_size",
     }
     yield True, f"{_NEVER_READ} {unread.get(trainer, '')}", f"with training.trainer={trainer}"
@@ -53,13 +52,10 @@ def _training(config: DictConfig) -> Iterator[Rule]:
     yield config.scheduler.type != "pythia", _SCHEDULE, "unless scheduler.type=pythia"
     yield not training.use_warmup, "training.warmup_*", "with training.use_warmup=false"
     yield not training.lr_steps, "training.lr_ratio", "without training.lr_steps"
-    has_norm = training.max_grad_l2_norm is not None
-    if training.clip_gradients and not has_norm:
-        yield True, "training.clip_gradients", "without training.max_grad_l2_norm"
-    if has_norm and not training.clip_gradients:
-        yield True, "training.max_grad_l2_norm", "with training.clip_gradients=false"
-    if not training.early_stop.enabled:
-        yield True, "training.early_stop.patience", "with training.early_stop.enabled=false"
+    clips, norm = training.clip_gradients, training.max_grad_l2_norm
+    yield clips and not norm, "training.clip_gradients", "without training.max_grad_l2_norm"
+    yield norm and not clips, "training.max_grad_l2_norm", "with training.clip_gradients=false"
+    yield not training.early_stop.enabled, "*.early_stop.patience", "unless early_stop is enabled"
 
 
 def _model(experiment: Experiment) -> Iterator[Rule]:
@@ -77,8 +73,8 @@ def _data(experiment: Experiment) -> Iterator[Rule]:
     limit = "processors.{}.params.max_length"
     values = dict(leaves({"processors": data.processors}))
     for role in data.processors:
-        yield role not in _ROLES, f"{where}.processors.{role}.*", f"outside {', '.join(_ROLES)}"
-        differs = values.get(limit.format(role)) != values.get(limit.format(_ROLES[0]))
-        yield differs, f"{where}.{limit.format(role)}", f"unless that of {_ROLES[0]} is the same"
+        yield role not in ROLES, f"{where}.processors.{role}.*", f"outside {', '.join(ROLES)}"
+        differs = values.get(limit.format(role)) != values.get(limit.format(ROLES[0]))
+        yield differs, f"{where}.{limit.format(role)}", f"unless that of {ROLES[0]} is the same"
     files = getattr(experiment.source, "annotations", {}).get("train", [])
     yield len(files) < 2, f"{where}.balance", "with one training file"

@@ -3,7 +3,6 @@
 import os
 import random
 import secrets
-import sys
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
@@ -62,21 +61,6 @@ def place_process(config: DictConfig) -> bool:
     return starts_others
 
 
-def start_processes(count: int, command: str, arguments: list[str]) -> None:
-    """The same command under torchrun, which passes signals on and ends all if one fails."""
-    from torch.distributed import run as torchrun
-    from torch.distributed.elastic.multiprocessing.api import SignalException
-    from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
-
-    options = ["--standalone", "--local-addr=127.0.0.1", f"--nproc-per-node={count}"]
-    try:
-        torchrun.run(torchrun.parse_args([*options, "-m", f"mmf_textcap.{command}", *arguments]))
-    except SignalException as stop:
-        sys.exit(128 + stop.sigval)
-    except ChildFailedError:
-        sys.exit(1)  # the process has said why
-
-
 def run_job(
     configuration: CheckedConfiguration,
     experiment: Experiment,
@@ -104,7 +88,7 @@ def run_job(
         _seed(config)
         build_config(configuration)
         with run_log(config):
-            setup = assemble(experiment, start, overrides)
+            setup = assemble(experiment, start, any(k.endswith(".vocab_file") for k in overrides))
             if not start.weights:
                 refuse_unfitted(experiment, setup.model, configuration.changed)
             trainer = build_trainer(config)

@@ -15,6 +15,7 @@ from mmf_cli import run as mmf_cli
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from mmf_textcap import processes
 from mmf_textcap.data.download.missing import DEMO_COMMAND
 from mmf_textcap.errors import InputError, exit_on_input_error
 from mmf_textcap.plugin.configuration import (
@@ -25,7 +26,7 @@ from mmf_textcap.plugin.configuration import (
 )
 from mmf_textcap.plugin.experiment import SOURCES, parse_experiment
 from mmf_textcap.plugin.idle_settings import refuse_idle
-from mmf_textcap.plugin.job import place_process, run_job, start_processes
+from mmf_textcap.plugin.job import place_process, run_job
 from mmf_textcap.plugin.starting_point import choose_start, is_run_record
 from mmf_textcap.registry import MODELS, import_user_dir
 
@@ -74,8 +75,8 @@ def _launch(arguments: list[str], predicting: bool) -> None:
     refuse_idle(experiment, configuration.changed)
     if place_process(config):
         choose_start(config, experiment.sections, overrides)  # to refuse once, not in each process
-        command = "predict" if predicting else "run"
-        return start_processes(config.distributed.world_size, command, arguments)
+        module = "mmf_textcap.predict" if predicting else "mmf_textcap.run"
+        return processes.start(config.distributed.world_size, module, arguments)
     return run_job(configuration, experiment, overrides, predicting)
 
 

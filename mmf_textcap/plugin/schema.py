@@ -14,6 +14,8 @@ from mmf_textcap.inputs.settings import Limit, Steps
 from mmf_textcap.parsing import Count, Factor, Text, Whole
 from mmf_textcap.training.settings import TrainingSettings
 
+ROLES = ("answer_processor", "context_processor", "phoc_processor")  # the processors that are used
+
 
 def _unsupported(remedy: str) -> AfterValidator:
     def refuse(value: Any) -> None:

@@ -30,18 +30,15 @@ def choose_start(config: DictConfig, sections: Sections, overrides: Mapping[str,
     if is_run_record(source) and (given.resume or not sections.trains):
         # It names where the run was then, and what it started from.
         folder = folder if "env.save_dir" in overrides else RunFolder(source.parent)
-        if "checkpoint.resume_file" not in overrides and (
-            not sections.trains or folder.has_weights()
-        ):
-            name = None
+        if not sections.trains or folder.has_weights():
+            name = name if "checkpoint.resume_file" in overrides else None
     named = Path(name).expanduser() if name else None
     if sections.trains:
         start = training_start(folder, named, given.resume, given.resume_best)
     else:
         start = trained_start(folder, named, "checkpoint.resume_file" in overrides)
-    if start.resumes and (
-        given.reset.counts or (given.reset.all and "checkpoint.reset.all" in overrides)
-    ):
+    resets = given.reset.counts or (given.reset.all and "checkpoint.reset.all" in overrides)
+    if start.resumes and resets:
         raise InputError(
             "A resumed run keeps its counts. To start anew from its weights, set "
             f"checkpoint.resume_file={start.weights} and a new env.save_dir."
@@ -64,11 +61,10 @@ def _carry_on(old: Mapping[str, Any], config: DictConfig, path: Path) -> None:
     new = dict(leaves(values))
     changed = [key for key in old if key.startswith(_RECIPE) and old[key] != new.get(key, old[key])]
     fixed = {
-        "training.early_stop.criteria",
-        *["optimizer.type"] * (not new["checkpoint.reset.optimizer"]),
+        "training.early_stop.criteria": True,
+        "optimizer.type": not config.checkpoint.reset.optimizer,
     }
-    for key in fixed.intersection(changed):
+    for key in filter(fixed.get, changed):
         raise InputError(f"{path} has {key}={old[key]}. Resume with that, or start a new run.")
-    config_changes = "; ".join(f"{key} from {old[key]} to {new[key]}" for key in changed)
-    if config_changes:
-        logger.warning("Resuming with other settings: %s.", config_changes)
+    if changes := "; ".join(f"{key} from {old[key]} to {new[key]}" for key in changed):
+        logger.warning("Resuming with other settings: %s.", changes)

@@ -41,10 +41,12 @@ def train(
     setup: Setup, recipe: Recipe, folder: RunFolder, reporter: Reporter | None = None
 ) -> None:
     """Leaves the model with its best weights. Exits after SIGTERM or Ctrl-C."""
+    reporter = reporter or Reporter()
+    recipe.check(setup.model.plan, reporter.data)
     with folder.claimed() if processes.is_main() else nullcontext():
         if processes.is_main() and not setup.start.resumes:
             training_start(folder)  # which refuses a folder that is in use
-        loop = _Loop(setup, recipe, folder, reporter or Reporter())
+        loop = _Loop(setup, recipe, folder, reporter)
         loop.run()
         if processes.is_main():
             loop.load_best()

@@ -7,7 +7,9 @@ from typing import Annotated, Any
 import torch
 from pydantic import Field
 
-from mmf_textcap.errors import InputError
+from mmf_textcap.errors import InputError, check_name
+from mmf_textcap.models.catalogue import model_class
+from mmf_textcap.models.contract import Plan
 from mmf_textcap.parsing import Count, Whole
 from mmf_textcap.training.metrics import Metric
 from mmf_textcap.training.objectives import Loss
@@ -62,3 +64,31 @@ class Recipe:
     metrics: Mapping[str, Metric] = field(default_factory=dict)
     scheduler: Callable[[torch.optim.Optimizer], Any] | None = None
     finetune_lr_scale: float = 1.0  # for the model's pretrained parts
+
+    def check(self, plan: Plan, data: str | None) -> None:
+        """Refuse what does not suit the model. `data` names the data set, if it is to be learnt."""
+        can, stop = model_class(plan.model).abilities(plan.network), self.settings.early_stop
+        for name, metric in self.metrics.items():
+            if getattr(metric, "needs_anchors", False) and not can.has_anchors:
+                raise InputError(f"{plan.model} has no anchors. Remove {name} from the metrics.")
+        for name, loss in self.losses.items():
+            if getattr(loss, "part", "caption") not in can.taught:
+                raise InputError(
+                    f"{name} is for a part that this {plan.model} does not learn. Remove it."
+                )
+        if data is None:
+            return
+        if all(getattr(loss, "after", 0) for loss in self.losses.values()):
+            raise InputError("None of the losses counts from the start. Add one that does.")
+        # The criterion chooses best.ckpt, so it must be measured, and be followed the right way.
+        measured = ["total_loss", *(f"{data}/{name}" for name in [*self.losses, *self.metrics])]
+        if (criterion := stop.criteria.removeprefix("val/")) not in [*self.losses, *self.metrics]:
+            check_name("training.early_stop.criteria", criterion, measured)
+        is_low = getattr(
+            self.metrics.get(stop.criterion), "lower_is_better", stop.criterion not in self.metrics
+        )
+        if stop.minimize != is_low:
+            raise InputError(
+                f"This would keep the checkpoint with the worst {criterion}. "
+                f"Set training.early_stop.minimize={str(is_low).lower()}."
+            )

@@ -96,6 +96,10 @@ def read_manifest(root: Path, splits: Iterable[str] = ()) -> Manifest:
         raise InputError(f"{root / MANIFEST} is damaged. Prepare the data again.") from None
 
 
+def read_vocabulary(root: Path) -> Vocabulary:
+    return Vocabulary.read(root / VOCABULARY, read_manifest(root).style)
+
+
 def read_prepared(root: Path, name: str) -> Split:
     extractor, fields, _ = read_manifest(root, [name])
     annotations = root / f"{name}.json"
