@@ -8,10 +8,9 @@ from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks.folds import real_images
 from benchmarks.measuring import Cost, command, python
 from benchmarks.scene_photos import write_scene_photos
-from benchmarks.shared_data import shared_data
+from benchmarks.shared_data import real_images, shared_data
 
 IMAGES, SCENES, PHOTOS = 3166, 50, 8
 _CAPTION_ALL = """
@@ -31,7 +30,7 @@ def write_inputs(folder: Path, times: int) -> None:
     """Real tokens, captions and photos, repeated under new names."""
     data = shared_data()
     images = json.loads((data / "textcaps/val_inputs.json").read_text())["data"]
-    pairs = islice(zip(cycle(images), cycle(real_images("train"))), IMAGES * times)
+    pairs = islice(zip(cycle(images), cycle(real_images("sample_train"))), IMAGES * times)
     rows = [
         image | {"image_id": str(number), "reference_strs": other["reference_strs"]}
         for number, (image, other) in enumerate(pairs)

@@ -1,91 +1,31 @@
-"""Five-fold cross-validation of each option: `python -m benchmarks.quality [FOLDER]`.
+"""Each `small.yaml` on real images: `python -m benchmarks.quality [FOLDER]`.
 
 With a FOLDER the runs are kept, and a second call goes on where the first stopped.
 """
 
 import sys
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
-from benchmarks.folds import Folds, Image, launch, real_images
+from benchmarks.launching import UNCHOSEN, captions_in, is_trained, launch
+from benchmarks.shared_data import real_images, shared_data
 from mmf_textcap.checkpoints.exports import export
+from mmf_textcap.data.prepare.from_text import prepare
 from mmf_textcap.scoring.bootstrap import bootstrap
 from mmf_textcap.scoring.ptb import tokenize
 from mmf_textcap.scoring.scorer import Scorer
 
-FOLDS = 5
+Image = Mapping[str, Any]  # a record of the sample data
+MODELS = ("anchor_captioner", "l_m4c", "l_cnmt")
 # Wider than the words that decoding bans at the end.
 DANGLING = (
     "a an and are as at by called for from has have in is its letter letters named number numbers "
     "of on or reading reads say saying says that the titled to which with word words"
 )
-_DATA = "dataset_config.ocr_captions.processors.answer_processor.params"
-_LOSSES = {
-    "l_m4c": ["caption_{}"],
-    "anchor_captioner": ["anchor_bce", "graph_bce", "draft_{}", "caption_{}"],
-}
-
-
-@dataclass(frozen=True)
-class Row:
-    name: str
-    model: str
-    run: str  # rows that differ only in decoding share one
-    training: list[str]
-    decoding: list[str]
-
-
-def undoing(model: str) -> dict[str, list[str]]:
-    """Each option of `small.yaml`, and the settings that take it out."""
-    own, words = f"model_config.{model}", f"model_config.{model}.decoding"
-    bce, softmax = (
-        f"{own}.losses=[{', '.join(name.format(kind) for name in _LOSSES[model])}]"
-        for kind in ("bce", "softmax")
-    )
-    return {
-        "bans": [f"{words}={{repetition_mask: none, no_loops: false, dangling_words: []}}"],
-        "softmax": [
-            bce,
-            f"{own}.initial_word_score=-6",
-            f"{words}.sum_sources=false",
-            "training={max_updates: 480, lr_steps: [400]}",  # it learns more slowly
-        ],
-        "whole_tokens": [f"{_DATA}.whole_tokens=false"],
-        "token_traits": [f"{own}.token_traits=false"],
-        "reading_order": [f"{own}.reading_order=false"],
-        "copy_classes": [f"{own}.copy_classes=false"],
-        "spelling_noise": [f"{own}.spelling_swap=0", f"{own}.spelling_dropout=0"],
-        "self_critical": [softmax, "training.max_updates=240"],
-    }
-
-
-def without(model: str, name: str, options: Sequence[str], *more: str) -> Row:
-    settings = [s for option in reversed(options) for s in undoing(model)[option]] + [*more]
-    decoding = [setting for setting in settings if ".decoding" in setting]
-    run = "-".join([model, *(option for option in options if option != "bans")])
-    return Row(f"{model}: {name}", model, run, [s for s in settings if s not in decoding], decoding)
-
-
-def table() -> list[Row]:
-    """From the paper's recipe at the size of `small.yaml` up to that file, then side steps."""
-    options, last = list(undoing("l_m4c")), "self_critical"
-    consensus = "model_config.l_m4c.decoding.consensus=64"
-    return [
-        without("l_m4c", "the paper's recipe", options),
-        *(without("l_m4c", f"+ {name}", options[n + 1 :]) for n, name in enumerate(options)),
-        without("l_m4c", "small.yaml with consensus", [], consensus),
-        without("l_m4c", "first stage with consensus", [last], consensus),
-        *(
-            without("l_m4c", f"first stage without {name}", [name, last])
-            for name in ("softmax", "whole_tokens", "reading_order")
-        ),
-        without("anchor_captioner", "the paper's recipe", options),
-        without("anchor_captioner", "small.yaml", []),
-    ]
 
 
 def is_flawed(caption: str) -> bool:
@@ -100,35 +40,40 @@ def is_flawed(caption: str) -> bool:
     )
 
 
-def show(name: str, captions: list[str], images: list[Image]) -> None:
-    def cider(part: slice) -> dict:
-        references = [image["reference_strs"] for image in images[part]]
-        return Scorer(references).score(captions[part], ["cider"])
-
-    last = len(images) - len(images) // FOLDS
-    pooled, chosen_on, others = map(cider, (slice(None), slice(last), slice(last, None)))
-    low, high = bootstrap([pooled], 1000, 0)[0]["cider"].interval
-    first, second, third = (part["cider"].value for part in (pooled, chosen_on, others))
-    cells = f"{first:6.1f} [{low:.1f}, {high:.1f}]{second:8.1f}{third:8.1f}"
-    print(f"{name:50}{cells}{fmean(map(is_flawed, captions)):8.1%}", flush=True)
+def show(name: str, by_image: Mapping[str, str], images: Sequence[Image]) -> None:
+    captions = [by_image[image["image_id"]] for image in images]
+    scores = Scorer([image["reference_strs"] for image in images]).score(captions, ["cider"])
+    low, high = bootstrap([scores], 1000, 0)[0]["cider"].interval
+    cider = f"CIDEr {scores['cider'].value:5.1f} ({low:.1f} to {high:.1f})"
+    print(f"{name:40}{cider}, {fmean(map(is_flawed, captions)):.1%} flawed", flush=True)
 
 
 def main(folder: Path) -> None:
-    images = real_images("train", "val")  # so the last fold is the sample's own split
-    folds, rows = Folds(images, FOLDS, folder), table()
-    runs = {row.run: [f"config=projects/{row.model}/small.yaml", *row.training] for row in rows}
-    launch([job for run in reversed(runs) for job in folds.training(run, runs[run])])
-    launch([job for row in rows for job in folds.predicting(row.run, row.name, row.decoding)])
-    print(f"{'CIDEr':50}{'all, with its interval':19}{'280':>6}{'70':>8}{'flawed':>8}")
-    show("a template", list(map(_template, images)), images)
-    for row in rows:
-        show(row.name, folds.captions(row.name), images)
-    for model in _LOSSES:
-        name = f"{model}_int8"
-        for home in (home for home in folds.folders if not (home / name).exists()):
-            export(home / model, home / name, in_int8=True)
-        launch(folds.predicting(model, name, weights=name))
-        show(f"{model}: small.yaml in int8", folds.captions(name), images)
+    data, files = folder / "data", shared_data() / "textcaps"
+    if not data.exists():
+        prepare({"train": files / "train_2000.json", "val": files / "dev_500.json"}, data, 3)
+
+    def job(command: str, model: str, run: str, *settings: str) -> tuple[str, list[str]]:
+        places = f"dataset_config.ocr_captions.root={data}", f"env.save_dir={folder / run}"
+        return command, [f"config=projects/{model}/small.yaml", *places, *settings]
+
+    launch([job("run", m, m, *UNCHOSEN) for m in MODELS if not is_trained(folder / m)])
+    for model in (model for model in MODELS if not (folder / f"{model}_int8").exists()):
+        export(folder / model, folder / f"{model}_int8", in_int8=True)
+    runs = {run: model for model in MODELS for run in (model, f"{model}_int8")}
+    reports = {run: folder / "reports" / run for run in runs}
+    due = [run for run in runs if not reports[run].exists()]
+    launch([job("predict", runs[run], run, f"env.report_dir={reports[run]}") for run in due])
+
+    images = real_images("dev_500")
+    chose = {image["image_id"] for image in real_images("sample_train", "sample_val")}
+    systems = {"a template": {image["image_id"]: _template(image) for image in images}}
+    systems |= {run: captions_in(min(reports[run].iterdir())) for run in runs}
+    systems["L-CNMT, published"] = captions_in(shared_data() / "predictions/l_cnmt_dg_val.json")
+    for scored in (images, [image for image in images if image["image_id"] not in chose]):
+        print(f"{len(scored)} images")
+        for name, captions in systems.items():
+            show(name, captions, scored)
 
 
 def _template(image: Image) -> str:

@@ -16,6 +16,12 @@ def shared_data() -> Path:
     return FOLDER
 
 
+def real_images(*names: str) -> list[dict[str, Any]]:
+    """The records of those files in `textcaps/`."""
+    paths = [shared_data() / "textcaps" / f"{name}.json" for name in names]
+    return [image for path in paths for image in json.loads(path.read_text())["data"]]
+
+
 def real_captions(folder: Path) -> list[str]:
     """Every distinct caption of the sample data, by people and by the authors' models."""
 

@@ -1,7 +1,7 @@
 """What holds on the bundled release and on MMF's main branch, whichever is installed."""
 
 import json
-import runpy
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,6 +13,7 @@ from mmf_textcap.cli.main import main
 from mmf_textcap.compat.version import current
 from mmf_textcap.plugin.configuration import load_yaml
 from tests.commands import MODELS, predict, quick, refusal, run, weights
+from tests.pages import commands_of, execute
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "m4c_captioner"
 
@@ -54,16 +55,16 @@ def test_missing_and_foreign_weights_are_refused():
 
 def test_the_example_trains_mmfs_captioner_with_our_processors(capsys, monkeypatch):
     monkeypatch.setenv("PWD", str(Path.cwd()))
-    for name in ("make_data.py", "from_python.py"):
-        runpy.run_path(str(EXAMPLE / name))
+    shutil.copytree(EXAMPLE, ".", dirs_exist_ok=True)
+    for command in commands_of("examples/m4c_captioner/README.md"):
+        execute(*command)
     assert "['olga', 'unseen', '<pad>', '<pad>'] (4, 300) 2" in capsys.readouterr().out
-    own = {"includes": [str(EXAMPLE / "config.yaml")], "training": {"a_key_of_theirs": 1}}
-    Path("theirs.yaml").write_text(json.dumps(own))
-    run("config", "theirs.yaml", "model", "m4c_captioner", "dataset", "textcaps")
-    assert "a_key_of_theirs: 1" in Path("save/config.yaml").read_text()
-    trained = "checkpoint.resume_file=save/m4c_captioner_final.pth"
-    entries = predict(f"config={EXAMPLE}/config.yaml", trained, "run_type=test")
+    entries = json.loads(next(Path("save").rglob("reports/*.json")).read_text())
     assert [entry["caption"] for entry in entries] == ["a bottle of lumi", "a bottle of vesa"]
+    own = {"includes": ["config.yaml"], "training": {"a_key_of_theirs": 1, "max_updates": 1}}
+    Path("theirs.yaml").write_text(json.dumps(own | {"env": {"save_dir": "theirs"}}))
+    run("config", "theirs.yaml", "model", "m4c_captioner", "dataset", "textcaps")
+    assert "a_key_of_theirs: 1" in Path("theirs/config.yaml").read_text()
 
 
 def test_uncased_distilbert_gives_the_ids_of_the_models_bert():

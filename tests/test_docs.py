@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import shutil
 from dataclasses import asdict
 from pathlib import Path
@@ -10,30 +9,23 @@ from pathlib import Path
 import pytest
 
 from benchmarks.scene_photos import write_scene_photos
-from mmf_textcap.cli.main import main
 from mmf_textcap.data.scenes.generate import generate_scene
-from mmf_textcap.plugin import launcher
 from tests import official_files
-from tests.commands import FEW_SCENES, fresh_mmf, quick, run
+from tests.commands import FEW_SCENES, quick, run
+from tests.pages import ROOT, blocks, commands_of, execute
 
-ROOT = Path(__file__).parents[1]
 PAGES = sorted(
     str(path.relative_to(ROOT))
     for pattern in ("*.md", "docs/*.md", "projects/*/*.md", "examples/*/*.md")
     for path in ROOT.glob(pattern)
 )
-# These are patterns, need a download or an installation, or have a test of their own.
-NOT_RUN = re.compile(
-    r"^(make|pip|curl|torchrun|git|cd|python)\b|\[--|FILE|m4c_captioner|=config.yaml"
-    r"|save/(m4c|coco|joint)\b|--meteor|TextCaps_0.1_train|photos.yaml"
-)
+# Their commands need a fixture of the test named, which takes them from the page.
+RUN_ELSEWHERE = {
+    "docs/importing.md": "test_import.py",
+    "docs/own-models.md": "test_own_models.py",
+    "examples/m4c_captioner/README.md": "test_any_mmf.py",
+}
 TINY = "{hidden_size: 16, layers: 1, heads: 2, feed_forward_size: 16}"
-
-
-def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE
-    )
 
 
 @pytest.fixture(scope="module")
@@ -71,24 +63,30 @@ def shrunk(name, arguments):
     config = next(a for a in arguments if a.startswith("config="))
     if name == "mmf_run":
         arguments += ["training.max_updates=2", "training.batch_size=2"]
-    if config.endswith("demo.yaml"):
+    if config.endswith("demo.yaml") or config == "config=config.yaml":
         arguments.append(FEW_SCENES)
-    if config.endswith("anchor_captioner/defaults.yaml"):
+    if re.search(r"anchor_captioner/(defaults|coco|joint)\.yaml", config):
         arguments += [f"model_config.anchor_captioner={{transformer: {TINY}, fc7_size: 0}}"]
     return [*arguments, "training.num_workers=0"]
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "bash") or blocks(p, "python")])
+WITH_CODE = [page for page in PAGES if blocks(page, "bash") or blocks(page, "python")]
+
+
+@pytest.mark.parametrize("page", [page for page in WITH_CODE if page not in RUN_ELSEWHERE])
 def test_a_pages_commands_and_programs_run(page, home, monkeypatch):
     shutil.copytree(home, "reader")
+    if page.startswith("examples/"):
+        shutil.copytree((ROOT / page).parent, "reader", dirs_exist_ok=True)
     monkeypatch.chdir("reader")
-    for line in "".join(blocks(page, "bash")).replace("\\\n", "").splitlines():
-        words = shlex.split(line.removeprefix(".venv/bin/"), comments=True)
-        if words and not NOT_RUN.search(" ".join(words)):
-            command = {"mmf_run": launcher.run, "mmf_predict": launcher.predict, "textcap": main}
-            with fresh_mmf():
-                command[words[0]](shrunk(words[0], words[1:]))
-    for program in blocks(page, "python"):
+    commands, programs = commands_of(page), blocks(page, "python")
+    assert commands or programs
+    for name, *arguments in commands:
+        if other := re.search(r"env.save_dir=save/(coco|joint)", " ".join(arguments)):
+            recipe = f"config=projects/anchor_captioner/{other[1]}.yaml"
+            execute("mmf_run", *shrunk("mmf_run", [recipe, other[0]]))
+        execute(name, *shrunk(name, arguments))
+    for program in programs:
         exec(program, {})
 
 

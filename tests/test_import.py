@@ -17,6 +17,7 @@ from mmf_textcap.cli.main import main
 from mmf_textcap.resources import shipped
 from tests import official_files
 from tests.commands import predict, refusal, run, weights
+from tests.pages import commands_of, execute
 from tests.test_data import MakesFolder
 from tests.test_parity import SMALL
 
@@ -140,6 +141,17 @@ def test_old_names_and_python_objects_give_the_same_run(
     torch.save(old | {"trap": MakesFolder()}, "os.ckpt", _use_new_zipfile_serialization=is_zip)
     assert "asks to run code" in refusal(convert, "os.ckpt")
     assert not Path("ran").exists()
+
+
+def test_the_manuals_commands_import_and_predict(home):
+    (_, _, archive, _, vocabulary, *_), _ = commands = commands_of("docs/importing.md")
+    Path("zoo").mkdir()
+    shutil.copy(home / "save/current.ckpt", "zoo/m4c.pth")
+    Path(archive).write_bytes(official_files.tar({"m4c_captioner": Path("zoo")}))
+    shutil.copy(home / "words.txt", vocabulary)
+    for command in commands:
+        execute(*command)
+    assert len(json.loads(next(Path("save/m4c").rglob("reports/*.json")).read_text())) == 4
 
 
 def test_the_zoos_archive_is_read_with_its_config_and_names_its_features(home, convert, content):

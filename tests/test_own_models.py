@@ -26,8 +26,8 @@ from tests.commands import (
     script,
     weights,
 )
+from tests.pages import ROOT, blocks
 from tests.test_data import ROWS, prepare
-from tests.test_docs import ROOT, blocks
 
 EXAMPLE = [f"config={ROOT}/examples/own_model/config.yaml", FEW_SCENES]
 PACKAGE = f"--user-dir={ROOT}/examples/own_model/my_model"

@@ -1,5 +1,6 @@
 """Each version of what users store, spelt out here. Every later release must open them."""
 
+import hashlib
 import json
 import shutil
 import zlib
@@ -12,7 +13,10 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from mmf_textcap import Captioner
+from mmf_textcap.data.formats.dataset_folder import read_vocabulary
 from mmf_textcap.errors import InputError
+from mmf_textcap.text.style import Style
+from mmf_textcap.training.run_record import check_nothing_replaced, started_from
 from tests.commands import predict, refusal, run
 
 WORDS = ["<pad>", "<s>", "</s>", "<unk>", "a", "sign", "says"]
@@ -39,6 +43,10 @@ INPUTS = {
     "spelling_size": 604,
     "spelling_probe": [-0.6542, -1.1057, -1.0373, -1.1343, -1.5181],
     **dict.fromkeys(["has_object_boxes", "has_ocr_boxes", "has_confidence", "use_ocr"], True),
+}
+STYLE = {
+    **{"splitting": "unicode", "steps": 6, "capitalised": True, "full_stop": "."},
+    **{"repeated_words": ["a"], "doubled_words": [], "final_words": [], "repeats_phrases": False},
 }
 
 
@@ -101,6 +109,7 @@ def write_stored(model, weights_version=1, data_version=1):
     root.mkdir(exist_ok=True)
     fields = {key: value for key, value in INPUTS.items() if key.startswith("has_")}
     manifest = {"format_version": data_version, "extractor": "mine", "fields": fields}
+    manifest |= {"style": STYLE} if data_version > 1 else {}
     (root / "dataset.json").write_text(json.dumps(manifest | {"images": {"test": 3}}))
     (root / "vocabulary.txt").write_text("\n".join(WORDS) + "\n")
     rows = [
@@ -210,6 +219,47 @@ def test_an_export_captions_a_photo(version):
     Path("model/model.json").write_text(json.dumps(summary | {"format_version": 4}))
     with pytest.raises(InputError, match="Upgrade mmf_textcap"):
         Captioner.load("model")
+
+
+def test_version_4_and_its_export_hold_all_that_captioning_needs():
+    write_stored("l_cnmt", 3)
+    state = torch.load("best.ckpt")["model"]
+    description = state.pop("_extra_state") | {"format_version": 4}
+    description["network"]["copy_classes"] = False
+    sizes = dict.fromkeys(["object_size", "ocr_appearance_size"], 192)
+    description["inputs"] |= sizes | {"extractor": "thumbnails-8", "stored_boxes": True}
+    description["decoding"] = {"repetition_mask": "word", "common_words": [], "beam_size": 1}
+    description["input_settings"] = {
+        **{"objects": 100, "ocr_tokens": 50, "steps": None},
+        **{"whole_tokens": None, "phoc": True, "word_vectors": None},
+    }
+    description["style"] = STYLE
+    for name in (f"network.scene.{kind}_appearance.fc7.weight" for kind in ("object", "ocr")):
+        state[name] = torch.tensor(values(name, (2, 192))).float()
+    torch.save({"model": state | {"_extra_state": description}}, "best.ckpt")
+    Path("model").mkdir()
+    save_file(state, "model/model.safetensors")
+    Path("model/model.json").write_text(json.dumps({"format_version": 3, "weights": description}))
+    ocr = [{"text": "0,5", "box": [0, 0, 0.5, 0.5], "confidence": 0.5}]
+    for source in ("best.ckpt", "model"):
+        result = Captioner.load(source).caption(Image.linear_gradient("L"), ocr=ocr)
+        assert str(result) == "Says a a a a a."
+
+
+def test_prepared_data_of_version_2_has_a_style():
+    write_stored("l_cnmt", data_version=2)
+    assert read_vocabulary(Path("data")).style == Style(**STYLE)
+    write_stored("l_cnmt")
+    assert read_vocabulary(Path("data")).style.splitting == "m4c"
+
+
+def test_a_run_folder_of_version_2_vouches_for_its_files_and_names_its_start():
+    Path("config.yaml").write_bytes(b"model: l_cnmt\n")
+    digest = hashlib.sha256(b"model: l_cnmt\n").hexdigest()
+    summary = {"format_version": 2, "versions": {"mmf_textcap": "0.4.0"}, "sha256": [digest]}
+    Path("run.json").write_text(json.dumps(summary | {"started_from": "first.ckpt"}))
+    check_nothing_replaced(Path())
+    assert started_from(Path()) == Path("first.ckpt")
 
 
 def test_version_1_is_known_to_be_of_the_network_that_it_had():

@@ -147,6 +147,13 @@ def test_a_nan_stops_the_run_is_logged_and_changes_no_earlier_file(breaks, messa
     assert files("run") == before
 
 
+def test_a_small_split_is_said_to_mean_little_and_one_image_is_refused():
+    run(*quick("l_m4c"))
+    assert "The val split is small" in Path("run/train.log").read_text()
+    one = ["dataset_config.ocr_captions.scenes.val=1", "env.save_dir=other"]
+    assert "one image, whose CIDEr is always 0" in refusal(run, *quick("l_m4c", *one))
+
+
 def test_a_crash_reaches_the_log():
     with pytest.raises(ZeroDivisionError):
         run(*quick("l_m4c", probed("crash")))
