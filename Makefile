@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 DEV_INSTALLED := .venv/.dev-installed
 DEMO := config=projects/anchor_captioner/demo.yaml env.save_dir=save/demo
 
-.PHONY: demo test bench quality
+.PHONY: demo test bench quality adapter
 
 demo: $(INSTALLED)
 	$(BIN)/mmf_run $(DEMO) checkpoint.resume=true
@@ -21,10 +21,14 @@ bench: $(DEV_INSTALLED)
 	$(BIN)/python -m benchmarks
 
 quality: $(INSTALLED)
+	$(BIN)/python -m benchmarks.pretrained
 	$(BIN)/python -m benchmarks.quality
 	$(BIN)/python -m benchmarks.demo
 	$(BIN)/python -m benchmarks.diversity
 	$(BIN)/python -m benchmarks.extractors
+
+adapter: $(INSTALLED)
+	$(BIN)/python -m benchmarks.adapter
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

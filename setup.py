@@ -60,7 +60,7 @@ setup(
     package_data={
         "mmf_textcap": ["py.typed", "report/*.css"],
         "mmf_textcap.configs": ["**/*.yaml"],
-        "mmf_textcap.projects": ["**/*.yaml"],
+        "mmf_textcap.projects": ["**/*.yaml", "*/adapter/*"],
     },
     include_package_data=False,
     options={"egg_info": {"egg_base": "."}},

@@ -17,7 +17,7 @@ from benchmarks.synthetic import paper_batcher, random_scene
 from mmf_textcap.decoding.search import search
 from mmf_textcap.decoding.settings import DecodingSettings
 from mmf_textcap.decoding.word_constraints import WordConstraints
-from mmf_textcap.layers.linear import multiply_in_int8
+from mmf_textcap.kernels.linear import multiply_in_int8
 from mmf_textcap.models.m4c.network import M4CNetwork
 from mmf_textcap.structures import Batch
 from mmf_textcap.text.vocabulary import END, PAD, START, Vocabulary

@@ -32,7 +32,7 @@ def all_captions(run: Path, model: str, **decoding: Any) -> list[Image]:
 
 
 def holds(caption: dict[str, Any], word: str) -> bool:
-    return normalise_ocr(word) in [written["text"] for written in caption["words"]]
+    return normalise_ocr(word) in [normalise_ocr(own["text"]) for own in caption["words"]]
 
 
 def follows_two_anchors(images: list[Image]) -> float:
@@ -96,7 +96,8 @@ def compare(recipe: str, records: list[Record], *overrides: str) -> None:
 
 def main(overrides: list[str]) -> None:
     compare("demo", [generate_scene("val", number).record for number in range(200)], *overrides)
-    files = {s: shared_data() / "textcaps" / f"sample_{s}.json" for s in ("train", "val")}
+    folder = shared_data() / "textcaps"
+    files = {"train": folder / "train_2000.json", "val": folder / "dev_500.json"}
     with tempfile.TemporaryDirectory() as root:
         prepare(files, Path(root), min_images=3)
         data = f"dataset_config.ocr_captions.root={root}"

@@ -15,3 +15,6 @@ graph_threshold: 0.5  # a token joins a learnt graph above this probability
 further_threshold: null  # replaces it for all but an image's first anchor
 skip_repeats: true  # an anchor that repeats a graph or a caption gives way to the next
 draft_only: false  # write the visual captioner's draft, with <unk> for text
+
+# For models that write word pieces.
+unread_names: 0.0  # each piece of a name that the OCR lacks needs this probability; 0 allows any

@@ -10,7 +10,7 @@ from typing import Any
 __version__ = "0.4.0"
 _HOMES = {
     "captioner": "Captioner",
-    "models": "AnchorCaptioner LightCNMT LightM4C",
+    "models": "AnchorCaptioner AnchorVLM LightCNMT LightM4C",
     "models.contract": "Model",
     "models.copying": "CopyingModel",
     "registry": "register_loss register_metric register_model",

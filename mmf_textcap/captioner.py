@@ -16,19 +16,21 @@ from mmf_textcap.decoding.settings import DecodingSettings
 from mmf_textcap.errors import InputError
 from mmf_textcap.models.catalogue import model_class
 from mmf_textcap.models.contract import Model, Request
+from mmf_textcap.resources import shipped
 from mmf_textcap.structures import CLASS_NAMES, Caption, OcrToken, Scene
 from mmf_textcap.text.m4c_splitting import spelling_one_of
 from mmf_textcap.vision.extractors import reads_photos, stored_extractor
-from mmf_textcap.vision.photos import expand_folders, open_photo
+from mmf_textcap.vision.photos import InMemory, expand_folders, is_in_memory, open_photo
 from mmf_textcap.vision.scene_reader import SceneReader
 
-Source = str | Path | Image.Image
+DEFAULT_MODEL = "projects/anchor_vlm/adapter"
+Source = str | Path | InMemory
 OwnOcr = Sequence[OcrToken | Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
 class Captioned:
-    image: str  # the path, or "image 1" and so on for PIL images
+    image: str  # the path, or "image 1" and so on for photos in memory
     ocr: list[OcrToken]
     captions: list[Caption]  # the best first
     picture: Image.Image | None = field(default=None, repr=False, compare=False)
@@ -45,25 +47,31 @@ class Captioner:
     @classmethod
     def load(
         cls,
-        run: str | Path,
+        run: str | Path | None = None,
         device: str | None = None,
         word_vectors: str | Path | None = None,
         backbone: str | None = None,
         detector: str | None = None,
     ) -> Self:
-        """`run` is a run folder, a checkpoint or an exported folder.
+        """`run` is a run folder, a checkpoint or an exported folder; by default, our own model.
 
         The last three say where parts outside it are now, if they have moved.
         """
-        trained = Trained.read(Path(run).expanduser())
+        trained = Trained.read(shipped(DEFAULT_MODEL) if run is None else Path(run).expanduser())
         plan, extractor = trained.plan, trained.spec.extractor
+        can = model_class(plan.model).abilities(plan.network)
+        if can.backbone:
+            backbone = backbone or can.backbone
+            trained = replace(
+                trained, plan=replace(plan, network=replace(plan.network, backbone=backbone))
+            )
         if extractor != CLASS_NAMES and not reads_photos(extractor):
             raise InputError(
                 f"{run} was trained on {extractor} features, and their extractor cannot be run "
                 "here: on any other's, its captions would be nonsense. Use mmf_predict on those "
                 "features, or train on photos with `textcap prepare --images`."
             )
-        if model_class(plan.model).abilities(plan.network).reads_references:
+        if can.reads_references:
             raise InputError(f"{run} is an oracle, which needs reference captions. Use another.")
         place = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         if place.type == "cuda" and not torch.cuda.is_available():
@@ -84,11 +92,11 @@ class Captioner:
         ocr: OwnOcr | None = None,
     ) -> Captioned:
         """`about` names an OCR token to write about. `ocr` replaces our own reading."""
-        if not isinstance(photo, Source) or (
-            not isinstance(photo, Image.Image) and Path(photo).is_dir()
-        ):
+        is_folder = isinstance(photo, str | Path) and Path(photo).expanduser().is_dir()
+        if is_folder or not _is_one(photo):
             raise InputError(
-                "caption() takes one path or PIL image. Use caption_all() for several."
+                "caption() takes one path, PIL image, NumPy array, open file or bytes. Use "
+                "caption_all() for several."
             )
         return next(self.caption_all([photo], num_captions, about, lambda _: ocr))
 
@@ -109,7 +117,7 @@ class Captioner:
         settings = DecodingSettings.of(**asdict(self.model.plan.decoding) | asked)
 
         def scenes() -> Iterator[tuple[Scene, Image.Image]]:
-            given = [photos] if isinstance(photos, Source) else photos
+            given: Any = [photos] if _is_one(photos) else photos
             sources = (source for item in given for source in expand_folders([item]))
             for number, source in enumerate(sources, 1):
                 try:
@@ -127,9 +135,9 @@ class Captioner:
                 yield Captioned(scene.image_id, scene.ocr, captions, picture)
 
     def _look(
-        self, name: str, source: Path | Image.Image, about: str | None, ocr: OwnOcr | None
+        self, name: str, source: Path | InMemory, about: str | None, ocr: OwnOcr | None
     ) -> tuple[Scene, Image.Image]:
-        photo = open_photo(source)
+        photo = open_photo(source, name)
         scene = self.reader(name, photo, None if ocr is None else parse_tokens(ocr, name))
         for part in self.model.needs():
             if any(getattr(token, part) is None for token in scene.ocr):
@@ -149,6 +157,10 @@ class Captioner:
         decoded = model.decode(model.encode(batch), Request(scenes, batch, settings, drafts))
         ocr = [scene.ocr for scene in scenes]
         return decoded.spell(model.batcher.tokeniser, ocr, settings.common_words)
+
+
+def _is_one(photos: object) -> bool:
+    return isinstance(photos, str | Path) or is_in_memory(photos)
 
 
 def _with_named_in_view(scene: Scene, about: str, limit: int) -> Scene:

@@ -1,26 +1,47 @@
 """Pretrained models from huggingface.co or a folder, through transformers."""
 
 import hashlib
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import requests
-from huggingface_hub import constants as hub
+import huggingface_hub as hub
 
 from mmf_textcap.errors import InputError
+
+
+class Pin(NamedTuple):
+    revision: str
+    megabytes: int
+    more_files: tuple[str, ...] = ()
+
+
+_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
+_TOKENIZER = ("tokenizer.json", "tokenizer_config.json")
+# The models that our defaults and docs name. Any other is taken at its latest revision.
+PINS = {
+    "HuggingFaceTB/SmolVLM-256M-Instruct": Pin(
+        "d039ab0d4b9311b617e8ffec1d06c8464364aeb3", 517, _TOKENIZER
+    ),
+    "HuggingFaceTB/SmolVLM-500M-Instruct": Pin(
+        "753c1752602b5e739af7a7fa6947a635051897a3", 1019, _TOKENIZER
+    ),
+    "facebook/detr-resnet-50": Pin("1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b", 167),
+    "facebook/dinov2-small": Pin("ed25f3a31f01632728cabb09d1542f84ab7b0056", 88),
+}
 
 
 def from_hub(loader: str, name: str, **options: Any) -> Any:
     """`transformers.<loader>.from_pretrained(name)`, with one message when it fails."""
     import transformers  # slow, and not needed to run a trained model
 
-    with _loading(name) as offline:
+    with _loading(name) as (place, offline):
         kind = getattr(transformers, loader)
         return kind.from_pretrained(
-            name, local_files_only=offline, trust_remote_code=False, **options
+            place, local_files_only=offline, trust_remote_code=False, **options
         )
 
 
@@ -29,9 +50,9 @@ def checksum(name: str) -> str:
     """The first 16 digits of the SHA-256 of the model's `model.safetensors`."""
     from transformers.utils import cached_file
 
-    with _loading(name) as offline:
-        path = cached_file(name, "model.safetensors", local_files_only=offline)
-        with Path(path or Path(name, "model.safetensors")).open("rb") as file:
+    with _loading(name) as (place, offline):
+        path = cached_file(place, "model.safetensors", local_files_only=offline)
+        with Path(path or Path(place, "model.safetensors")).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
@@ -49,27 +70,50 @@ def without_progress_bars() -> Iterator[None]:
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[bool]:
-    """Yields whether to use only what is cached."""
+def _loading(name: str) -> Iterator[tuple[str, bool]]:
+    """Yields the name or folder to load, and whether to use only what is on disk."""
     from transformers import logging
 
-    offline = not Path(name).is_dir() and not _hub_answers()
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # it would list the heads that we do not use
     try:
-        yield offline
+        place = _pinned_folder(name) if name in PINS and not Path(name).is_dir() else name
+        yield place, Path(place).is_dir() or not _hub_answers()
+    except InputError:
+        raise
     except (OSError, ValueError, ImportError) as error:
-        raise InputError(
-            f"Cannot load {name}: {str(error).strip().splitlines()[0]} Connect to huggingface.co "
-            "once, or give a folder that holds the model in place of its name."
-        ) from None
+        raise _cannot_load(name, str(error).strip().splitlines()[0]) from None
     finally:
         logging.set_verbosity(verbosity)
 
 
+def _pinned_folder(name: str) -> str:
+    """In the hub's cache. Once it is whole, the network is never asked."""
+    revision, megabytes, more_files = PINS[name]
+    files = [*more_files, *_FILES]
+    paths = [hub.try_to_load_from_cache(name, file, revision=revision) for file in files]
+    if not all(isinstance(path, str) for path in paths):
+        size = f"{megabytes:,} MB"
+        if not _hub_answers():
+            raise _cannot_load(name, f"Its {size} are not downloaded, and the hub does not answer.")
+        print(f"Downloading {name} ({size}) to {hub.constants.HF_HUB_CACHE}.", file=sys.stderr)
+        try:
+            paths = [hub.hf_hub_download(name, file, revision=revision) for file in files]
+        except Exception as error:  # the hub's client has errors of its own, by version
+            raise _cannot_load(name, f"The download failed ({type(error).__name__}).") from None
+    return str(Path(str(paths[0])).parent)
+
+
 def _hub_answers() -> bool:
-    """Asked first, because the hub's own client retries for half a minute with no network."""
-    try:
-        return not hub.HF_HUB_OFFLINE and requests.head(hub.ENDPOINT, timeout=5) is not None
-    except requests.RequestException:
+    """Asked first, since a download retries for half a minute when there is no network."""
+    try:  # the hub's own client knows the proxies and certificates that a download will use
+        return hub.get_session().head(hub.constants.ENDPOINT, timeout=5) is not None
+    except Exception:  # HF_HUB_OFFLINE raises too
         return False
+
+
+def _cannot_load(name: str, reason: str) -> InputError:
+    return InputError(
+        f"Cannot load {name}: {reason} Connect to huggingface.co once, or give a folder that "
+        "holds the model in place of its name."
+    )

@@ -8,6 +8,7 @@ from hypothesis import settings
 from benchmarks import shared_data
 from mmf_textcap.compat.version import current
 from tests.mirror import Mirror
+from tests.tiny_vlm import write_tiny
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -36,6 +37,11 @@ def data() -> Path:
     if not shared_data.FOLDER.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(shared_data.MISSING)
     return shared_data.FOLDER
+
+
+@pytest.fixture(scope="session")
+def tiny_vlm(tmp_path_factory):
+    return write_tiny(tmp_path_factory.mktemp("smolvlm"))
 
 
 @pytest.fixture

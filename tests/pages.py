@@ -10,10 +10,8 @@ from mmf_textcap.plugin import launcher
 from tests.commands import fresh_mmf
 
 ROOT = Path(__file__).parents[1]
-# These are patterns, or need a download, an installation or several machines.
-NOT_RUN = re.compile(
-    r"^(make|pip|curl|torchrun|git)\b|\[--|--meteor|TextCaps_0.1_train|photos.yaml"
-)
+# These are patterns, or need a download or an installation.
+NOT_RUN = re.compile(r"^(make|pip|curl|git)\b| \.\.\.|--meteor|TextCaps_0.1_train|photos.yaml")
 
 
 def blocks(page, language):
@@ -24,7 +22,7 @@ def blocks(page, language):
 def commands_of(page):
     """Each as a list of words."""
     text = "".join(blocks(page, "bash")).replace("\\\n", "").replace(".venv/bin/", "")
-    text = re.sub(r"python -m mmf_textcap\.(run|predict)", r"mmf_\1", text)
+    text = re.sub(r"(?:python|torchrun .*?) -m mmf_textcap\.(run|predict)", r"mmf_\1", text)
     text = text.replace("/FILE ", "/demo.yaml ").replace("/NAME", "/name")
     lines = (shlex.split(line, comments=True) for line in text.splitlines())
     return [words for words in lines if words and not NOT_RUN.search(" ".join(words))]

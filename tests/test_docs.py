@@ -13,6 +13,7 @@ from mmf_textcap.data.scenes.generate import generate_scene
 from tests import official_files
 from tests.commands import FEW_SCENES, quick, run
 from tests.pages import ROOT, blocks, commands_of, execute
+from tests.tiny_vlm import tiny_settings
 
 PAGES = sorted(
     str(path.relative_to(ROOT))
@@ -29,8 +30,8 @@ TINY = "{hidden_size: 16, layers: 1, heads: 2, feed_forward_size: 16}"
 
 
 @pytest.fixture(scope="module")
-def home(tmp_path_factory):
-    """A reader's folder, with `save/demo` from `make demo`."""
+def home(tmp_path_factory, tiny_vlm):
+    """A reader's folder, with `save/demo` from `make demo`, and a tiny stand-in for our adapter."""
     folder = tmp_path_factory.mktemp("docs")
     official_files.write_tree(folder / "cache")
     with pytest.MonkeyPatch.context() as patch:
@@ -49,6 +50,13 @@ def home(tmp_path_factory):
         entries = [{"image_id": name, "caption": f"a can of {name}"} for name in ("beer", "tea")]
         for name in ("predictions", "references", "TextCaps_0.1_test"):
             Path(f"{name}.json").write_text(json.dumps(entries))
+        Path("tiny").symlink_to(tiny_vlm)
+        for command in commands_of("docs/pretrained.md"):
+            if "anchor_vlm" in " ".join(command) and not Path("save/mine").exists():
+                execute(command[0], *shrunk(command[0], command[1:]))
+        execute("textcap", "export", "save/mine", "--out=adapter")
+        for name in ("my_data", "save/mine"):
+            shutil.rmtree(name)
         yield files
     shutil.rmtree(folder)
 
@@ -59,10 +67,14 @@ def shrunk(name, arguments):
     arguments = [re.sub(r"\b(olga|pepa)\b", word, argument) for argument in arguments]
     if name == "textcap":
         arguments += ["--ocr=words.json"] * ("--about" in arguments)
-        return arguments + ["--backbone=thumbnails"] * (arguments[0] == "prepare")
+        backbone = "tiny" if "anchor_vlm" in arguments else "thumbnails"
+        return arguments + [f"--backbone={backbone}"] * (arguments[0] == "prepare")
     config = next(a for a in arguments if a.startswith("config="))
     if name == "mmf_run":
         arguments += ["training.max_updates=2", "training.batch_size=2"]
+    if "anchor_vlm" in config:
+        steps = "dataset_config.ocr_captions.processors.answer_processor.params.max_copy_steps=8"
+        arguments += [*tiny_settings("tiny"), steps, "checkpoint.resume_file=null"]
     if config.endswith("demo.yaml") or config == "config=config.yaml":
         arguments.append(FEW_SCENES)
     if re.search(r"anchor_captioner/(defaults|coco|joint)\.yaml", config):
@@ -75,9 +87,11 @@ WITH_CODE = [page for page in PAGES if blocks(page, "bash") or blocks(page, "pyt
 
 @pytest.mark.parametrize("page", [page for page in WITH_CODE if page not in RUN_ELSEWHERE])
 def test_a_pages_commands_and_programs_run(page, home, monkeypatch):
-    shutil.copytree(home, "reader")
+    shutil.copytree(home, "reader", symlinks=True)
     if page.startswith("examples/"):
-        shutil.copytree((ROOT / page).parent, "reader", dirs_exist_ok=True)
+        for path in (ROOT / page).parent.glob("[cm]*"):
+            Path("reader", path.name).symlink_to(path)
+    monkeypatch.setattr("mmf_textcap.captioner.DEFAULT_MODEL", str(home / "adapter"))
     monkeypatch.chdir("reader")
     commands, programs = commands_of(page), blocks(page, "python")
     assert commands or programs

@@ -18,11 +18,12 @@ from mmf_textcap.plugin import launcher
 from mmf_textcap.plugin.configuration import load_yaml
 from mmf_textcap.resources import shipped
 from tests import official_files
-from tests.commands import FEW_SCENES, curves, fresh_mmf, predict, refusal, run, weights
+from tests.commands import FEW_SCENES, MODELS, curves, fresh_mmf, predict, refusal, run, weights
 from tests.test_data import ROWS
 
 PROJECTS = shipped("projects")
-EXPERIMENTS = sorted(f"{path.parent.name}/{path.stem}" for path in PROJECTS.rglob("*.yaml"))
+# anchor_vlm's have their own tests.
+EXPERIMENTS = sorted(f"{m}/{path.stem}" for m in MODELS for path in (PROJECTS / m).glob("*.yaml"))
 TINY = "{hidden_size: 16, layers: 1, heads: 2, feed_forward_size: 16}"
 
 

@@ -89,7 +89,7 @@ def test_a_folder_with_the_name_of_another_module_is_refused():
 
 
 def test_a_model_trains_from_plain_python_with_mmf_never_imported():
-    prepare(ROWS, out="my_data")
+    prepare([row | {"reference_strs": row["reference_strs"][:1]} for row in ROWS], out="my_data")
     check = "import sys; sys.exit(any(name in sys.modules for name in ('mmf', 'omegaconf')))"
     script("python", "-c", f"{PLAIN_PYTHON}\n{check}")
     assert curves("save/plain")[-1]["cider"] > 200

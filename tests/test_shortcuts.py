@@ -12,9 +12,9 @@ from torch.nn import functional as F
 
 from mmf_textcap import Captioner
 from mmf_textcap.cli.main import main
-from mmf_textcap.layers import int8, linear
+from mmf_textcap.kernels import int8, linear
+from mmf_textcap.kernels.linear import Linear
 from mmf_textcap.layers.dropout import Dropout
-from mmf_textcap.layers.linear import Linear
 from tests.commands import assert_same_weights, predict, quick, run
 from tests.test_data import prepare, row
 from tests.trained import BATCHER, RECORDS, SCENES, VARIANTS, trained_variant
@@ -112,7 +112,7 @@ def test_a_private_operator_that_is_absent_or_wrong_gives_way_to_the_public_one(
             raise AttributeError
         return torch.zeros(len(x), len(weight))
 
-    monkeypatch.setattr(linear, "_product", operator)
+    monkeypatch.setattr(linear, "onednn_product", operator)
     monkeypatch.setattr(torch, "_int_mm", operator)
     monkeypatch.setattr(int8, "_has_vnni", lambda: True)
     for module, name in ((linear, "has_onednn"), (int8, "is_fast")):

@@ -135,7 +135,7 @@ def test_a_words_confidence_is_that_of_its_own_letters():
 
 def test_a_box_pools_the_cells_that_it_covers():
     boxes = torch.tensor([[0, 0, 0.75, 0.5], [0.9, 0.9, 0.9, 0.9], [1.2, -1, 1.3, 0.1]])
-    pooled = backbones._pool(torch.eye(4).view(2, 2, 4), boxes)
+    pooled = backbones.pool(torch.eye(4).view(2, 2, 4), boxes)
     expected = [[2 / 5**0.5, 1 / 5**0.5, 0, 0], [0, 0, 0, 1], [0, 1, 0, 0]]
     torch.testing.assert_close(pooled, torch.tensor(expected))
 
@@ -204,7 +204,7 @@ def first_features(model, boxes):
     last = found.last_hidden_state[0]
     grid = last[-rows * columns :].view(rows, columns, -1) if last.dim() == 2 else None
     grid = last.permute(1, 2, 0) if grid is None else grid
-    return backbones._pool(grid, torch.tensor(boxes, dtype=torch.float32)).numpy()
+    return backbones.pool(grid, torch.tensor(boxes, dtype=torch.float32)).numpy()
 
 
 @pytest.mark.parametrize(("kind", "settings", "layout"), BACKBONES, ids=[b[0] for b in BACKBONES])

@@ -6,6 +6,7 @@ dataset_config:
   ocr_captions:
     root: null  # the prepared folder
     scenes: null  # without a root: how many scenes to generate for train, val and test
+    without_pixels: null  # for anchor_vlm, a folder prepared without photos: its training images join root's
     max_features: 100  # objects or class names per image
     captions_per_example: 1  # in training; those of one example share the image's encoding
     use_ocr: true

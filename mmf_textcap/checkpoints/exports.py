@@ -11,7 +11,7 @@ from mmf_textcap.checkpoints import reading
 from mmf_textcap.checkpoints.description import description_of
 from mmf_textcap.checkpoints.trained import Trained
 from mmf_textcap.files import check_new_folder, new_folder
-from mmf_textcap.layers import int8
+from mmf_textcap.kernels import int8
 from mmf_textcap.models.contract import Model
 
 

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import read_json
-from mmf_textcap.layers.int8 import Rounded
+from mmf_textcap.kernels.int8 import Rounded
 
 DESCRIPTION_KEY = "_extra_state"  # torch's name for a module's plain data
 EXPORT_FORMAT_VERSION = 3

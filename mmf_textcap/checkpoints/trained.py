@@ -13,7 +13,7 @@ from mmf_textcap.checkpoints.migrations import usage_beside
 from mmf_textcap.checkpoints.reading import read_checkpoint, weights_file
 from mmf_textcap.errors import InputError
 from mmf_textcap.inputs.settings import VECTOR_READERS, InputSettings
-from mmf_textcap.layers.linear import multiply_in_int8
+from mmf_textcap.kernels.linear import multiply_in_int8
 from mmf_textcap.models.catalogue import make_plan, model_class
 from mmf_textcap.models.contract import Model, Plan
 from mmf_textcap.parsing import parse

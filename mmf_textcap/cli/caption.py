@@ -15,7 +15,7 @@ from mmf_textcap.structures import MAX_CAPTIONS
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("photos", type=Path, nargs="+", metavar="PATH", help="photos or folders")
     parser.add_argument(
-        "--checkpoint", type=Path, metavar="RUN", required=True, help="a run or an exported model"
+        "--checkpoint", type=Path, metavar="RUN", help="a run or an exported model (default: ours)"
     )
     parser.add_argument(
         "--num-captions",

@@ -29,6 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--images", type=Path, metavar="DIR", help="the photos; without them, give ocr_tokens"
     )
+    parser.add_argument(
+        "--for",
+        dest="model",
+        metavar="MODEL",
+        help="the model to train, such as anchor_vlm, which needs features of its own",
+    )
     add_columns(parser)
     add_own_ocr(parser)
     parser.add_argument(
@@ -51,6 +57,7 @@ def run(options: argparse.Namespace) -> None:
     files = {split: path for split in ("train", "val", "test") if (path := getattr(options, split))}
     ocr, read = options.ocr and OwnOcr(options.ocr), 0
     columns = Columns(options.image_column, options.caption_column)
+    own_backbone = options.model and _backbone_of(options.model)
     if options.train.is_dir():
         options.images = options.images or options.train
     if options.images:
@@ -59,7 +66,7 @@ def run(options: argparse.Namespace) -> None:
             prepare_photos,
         )
 
-        photos = PhotoSettings(options.images, options.backbone, options.detector)
+        photos = PhotoSettings(options.images, options.backbone or own_backbone, options.detector)
         result = prepare_photos(files, options.out, options.min_images, photos, ocr, columns)
         if not result:
             return
@@ -89,8 +96,16 @@ def run(options: argparse.Namespace) -> None:
         print(f"read by our OCR: {read:,} photos, for which no boxes were given")
     print(f"OCR boxes: {'yes' if fields.has_ocr_boxes else 'no'}")
     print(f"OCR confidences: {'yes' if fields.has_confidence else 'no'}")
-    root = shlex.quote(f"dataset_config.ocr_captions.root={options.out}")
-    model = "anchor_captioner" if options.images else "l_m4c"
-    print(
-        f"\nTo train:\n  mmf_run config=projects/{model}/small.yaml {root} env.save_dir=save/small"
-    )
+    model = options.model or ("anchor_captioner" if options.images else "l_m4c")
+    recipe, more = "small", []
+    if own_backbone and options.backbone not in (None, own_backbone):  # ours is for the default
+        recipe, more = "defaults", [f"model_config.{model}.backbone={options.backbone}"]
+    data = f"dataset_config.ocr_captions.root={options.out}"
+    settings = [f"config=projects/{model}/{recipe}.yaml", data, *more, "env.save_dir=save/small"]
+    print(f"\nTo train:\n  mmf_run {shlex.join(settings)}")
+
+
+def _backbone_of(model: str) -> str | None:
+    from mmf_textcap.models.catalogue import make_plan, model_class
+
+    return model_class(model).abilities(make_plan(model).network).backbone

@@ -11,6 +11,7 @@ from mmf_textcap.data.split import Split
 from mmf_textcap.errors import InputError
 from mmf_textcap.files import locate
 from mmf_textcap.parsing import Count, Text, Texts
+from mmf_textcap.structures import CLASS_NAMES
 from mmf_textcap.text.style import Style
 
 
@@ -63,6 +64,7 @@ class PreparedSource:
 
     root: Text | None
     scenes: dict[str, Count] | None
+    without_pixels: Text | None
 
     def folder(self, cache: Path) -> Path:
         if self.root is not None:
@@ -79,7 +81,22 @@ class PreparedSource:
         return []
 
     def read(self, folder: Path, split: str, with_fc7: bool) -> Split:
-        return read_prepared(folder, split)
+        own = read_prepared(folder, split)
+        if split != "train" or self.without_pixels is None:
+            return own
+        more = read_prepared(Path(self.without_pixels).expanduser(), split)
+        if (own.extractor == CLASS_NAMES, more.extractor == CLASS_NAMES) != (False, True):
+            raise InputError(
+                "Give root a folder that was prepared with --images, and without_pixels one that "
+                "was not."
+            )
+        held_out = {entry.record.scene.image_id for entry in read_prepared(folder, "val").entries}
+        if shared := held_out & {entry.record.scene.image_id for entry in more.entries}:
+            raise InputError(
+                f"{more.origin} holds {len(shared):,} validation images of {folder}, such as "
+                f"{min(shared)}, which would inflate the scores. Remove them from one."
+            )
+        return replace(own, entries=own.entries + more.entries)
 
     def style(self, folder: Path) -> Style:
         return read_manifest(folder).style

@@ -21,9 +21,9 @@ class Constraints:
         is_end = torch.arange(scores.size(1), device=scores.device) == self.end
         return scores if written.size(1) else scores.masked_fill(is_end, -torch.inf)
 
-    def choices(self, log_p: Tensor, context: Tensor, width: int) -> Tensor:
+    def log_p(self, scores: Tensor, written: Tensor, context: Tensor, width: int) -> Tensor:
         """The log-probabilities (R, outputs) that a beam of this `width` chooses among."""
-        return log_p
+        return self.apply(scores, written, context).float().log_softmax(-1)
 
     def words(self, indices: Tensor, context: Tensor) -> Tensor:
         """Indices (R, T) as numbers that are equal wherever the same word is spelt."""

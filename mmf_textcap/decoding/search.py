@@ -74,9 +74,7 @@ def search(
     rank, previous = torch.zeros_like(image), torch.full_like(image, constraints.start)
     paths, totals = done[:, 0, :0], torch.zeros(size, device=device)
     for position in range(steps):
-        known = context[image]
-        allowed = constraints.apply(step(state, previous), paths, known)
-        log_p = constraints.choices(allowed.float().log_softmax(-1), known, width)
+        log_p = constraints.log_p(step(state, previous), paths, context[image], width)
         options = draw(log_p, image, position) if draw else log_p.topk(min(width, log_p.size(1)))
         parents, chosen, totals = _best_extensions(*options, totals, image, rank, (size, width))
         paths = torch.cat([paths[parents], chosen[..., None]], 2)

@@ -35,6 +35,7 @@ class DecodingSettings:
     further_threshold: Probability | None
     skip_repeats: bool
     draft_only: bool
+    unread_names: Probability
 
     @classmethod
     def of(cls, **changes: Any) -> Self:

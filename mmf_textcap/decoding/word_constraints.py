@@ -98,6 +98,9 @@ class WordConstraints(Constraints):
             _raise_best_copy(allowed[:, copies], scores[:, UNKNOWN, None])
         return allowed
 
+    def log_p(self, scores: Tensor, written: Tensor, context: Tensor, width: int) -> Tensor:
+        return self.choices(super().log_p(scores, written, context, width), context, width)
+
     def choices(self, log_p: Tensor, context: Tensor, width: int) -> Tensor:
         if width == 1 and not self.settings.sum_sources:
             return log_p

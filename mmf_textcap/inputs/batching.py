@@ -35,6 +35,10 @@ class WordBatcher:
         self._class_vectors: dict[str, np.ndarray] = {}
 
     def describe(self, split: Split) -> InputSpec:
+        if len({entry.stores is None for entry in split.entries}) > 1:
+            raise InputError(
+                "This model cannot mix in records without_pixels. Remove that setting."
+            )
         sample, vectors = self.batch([split.entries[0].load()]), self.limits.word_vectors
         return InputSpec(
             vocabulary_size=len(self.vocabulary),

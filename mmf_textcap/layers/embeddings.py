@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mmf_textcap.kernels.linear import Linear
 from mmf_textcap.layers.dropout import Dropout
-from mmf_textcap.layers.linear import Linear
 from mmf_textcap.layers.packing import Packing
 from mmf_textcap.layers.pointer import Offer
 from mmf_textcap.layers.settings import CopyingSettings, TransformerSettings

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mmf_textcap.kernels.linear import Linear
 from mmf_textcap.layers import reading_order
-from mmf_textcap.layers.linear import Linear
 from mmf_textcap.layers.packing import MASKED, Packing
 from mmf_textcap.layers.settings import CopyingSettings
 from mmf_textcap.layers.states import PerImage

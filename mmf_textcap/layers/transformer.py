@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mmf_textcap.kernels.linear import Linear
 from mmf_textcap.layers.dropout import Dropout
-from mmf_textcap.layers.linear import Linear
 from mmf_textcap.layers.packing import Grouping, Packing, padding_bias
 from mmf_textcap.layers.settings import TransformerSettings
 from mmf_textcap.layers.states import PerImage

@@ -41,6 +41,8 @@ class Abilities:
     has_anchors: bool = False
     reads_references: bool = False  # of the image that it captions: an oracle
     uses_fc7: bool = False  # the last layer of the official features' detector
+    backbone: str | None = None  # its setting of that name, if it reads that model's features alone
+    writes_pieces: bool = False  # of words, where others choose among words and copies
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,9 @@ class Model(nn.Module):
     def needs(self) -> Collection[str]:
         """The optional fields that each `OcrToken` must have."""
         return ()
+
+    def admit(self, splits: Mapping[str, Split]) -> None:
+        """Once it has its weights: refuse splits that it must not learn from or be scored on."""
 
     def start_pretrained(self, split: Split) -> None:
         """Fill in what a new run does not learn from nothing."""

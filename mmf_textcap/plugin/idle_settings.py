@@ -63,6 +63,11 @@ def _model(experiment: Experiment) -> Iterator[Rule]:
     of_anchors = "anchor_words graph_threshold further_threshold skip_repeats"
     of_anchors = " ".join(f"{where}.decoding.{key}" for key in of_anchors.split())
     yield not can.has_anchors, of_anchors, "in a model without anchors"
+    of_words = "repetition_mask common_words copy_unknown sum_sources"
+    of_words = " ".join(f"{where}.decoding.{key}" for key in of_words.split())
+    of_words += " dataset_config.*.word_vectors dataset_config.*.max_features *.whole_tokens"
+    yield can.writes_pieces, of_words, "in a model that writes word pieces"
+    yield not can.writes_pieces, f"{where}.decoding.unread_names", "in a model that copies words"
     yield "graph" not in can.taught, f"{where}.decoding.*_threshold", "unless graphs are learnt"
     yield "draft" not in can.taught, f"{where}.decoding.draft_only", "in a model without drafts"
 

@@ -13,6 +13,7 @@ from mmf_textcap.checkpoints.reading import read_checkpoint
 from mmf_textcap.errors import InputError
 from mmf_textcap.parsing import leaves
 from mmf_textcap.plugin.schema import Sections
+from mmf_textcap.resources import shipped
 from mmf_textcap.training.run_folder import RunFolder
 from mmf_textcap.training.start import Start, trained_start, training_start
 
@@ -33,6 +34,9 @@ def choose_start(config: DictConfig, sections: Sections, overrides: Mapping[str,
         if not sections.trains or folder.has_weights():
             name = name if "checkpoint.resume_file" in overrides else None
     named = Path(name).expanduser() if name else None
+    if named and not named.exists() and shipped(str(named)).exists():
+        is_wanted = sections.trains or "checkpoint.resume_file" in overrides
+        named = shipped(str(named)) if is_wanted else None  # a recipe's start is no trained run
     if sections.trains:
         start = training_start(folder, named, given.resume, given.resume_best)
     else:

@@ -10,7 +10,7 @@ from mmf_textcap.checkpoints.description import load_into, stored_description, v
 from mmf_textcap.checkpoints.reading import read_checkpoint
 from mmf_textcap.data.split import Split
 from mmf_textcap.errors import InputError
-from mmf_textcap.layers.linear import multiply_in_int8
+from mmf_textcap.kernels.linear import multiply_in_int8
 from mmf_textcap.models.catalogue import model_class
 from mmf_textcap.models.contract import Batcher, Model, Plan
 from mmf_textcap.structures import InputSpec
@@ -74,6 +74,7 @@ def set_up(
         logger.info("Weights: %s", start.weights)
     else:
         model.start_pretrained(first)
+    model.admit(splits)
     datasets = {name: CaptionDataset(name, own, batcher, serving) for name, own in splits.items()}
     return Setup(model, datasets, start)
 

@@ -10,6 +10,7 @@ A backbone's *layout* says how a photo becomes a feature map, and is part of the
 
 import inspect
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from operator import attrgetter
@@ -53,7 +54,7 @@ class Pretrained:
     def __call__(
         self, picture: Image.Image, ocr_boxes: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        boxes = _detect(self.detector, picture) if self.detector else _grid_cells()
+        boxes = _detect(self.detector, picture) if self.detector else grid_cells(_GRIDS)
         every = torch.tensor(np.vstack([boxes, ocr_boxes]), dtype=torch.float32)
         try:
             features = _feature_map(self.backbone, self.layout, picture)
@@ -62,7 +63,7 @@ class Pretrained:
                 f"{self.backbone.name} gives no feature map of a photo of {picture.width} x "
                 f"{picture.height} pixels ({error}). {_ADVICE}"
             ) from None
-        return boxes, _pool(features, every).numpy()
+        return boxes, pool(features, every).numpy()
 
 
 @torch.inference_mode(False)  # the check takes a gradient
@@ -226,7 +227,7 @@ def _checked_map(model: _Model, layout: str, picture: Image.Image) -> Tensor:
     return features.detach()
 
 
-def _pool(features: Tensor, boxes: Tensor) -> Tensor:
+def pool(features: Tensor, boxes: Tensor) -> Tensor:
     """(boxes, F): the map's cells, each weighed by how much of it a box covers."""
 
     def covered(start: Tensor, end: Tensor, cells: int) -> Tensor:
@@ -239,9 +240,9 @@ def _pool(features: Tensor, boxes: Tensor) -> Tensor:
     return F.normalize((rows[:, :, None] * columns[:, None]).flatten(1) @ features.flatten(0, 1))
 
 
-def _grid_cells() -> np.ndarray:
+def grid_cells(grids: Sequence[int]) -> np.ndarray:
     return np.array(
-        [np.array([x, y, x + 1, y + 1]) / n for n in _GRIDS for y in range(n) for x in range(n)]
+        [np.array([x, y, x + 1, y + 1]) / n for n in grids for y in range(n) for x in range(n)]
     )
 
 

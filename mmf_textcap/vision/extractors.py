@@ -1,6 +1,7 @@
 """Feature extractors by name. Data sets and weights store the name, so it says everything.
 
 A pretrained one is `pooled-LAYOUT:BACKBONE@CHECKSUM`, then `+DETECTOR@CHECKSUM` if it has one.
+SmolVLM's is `tile-1:BACKBONE@CHECKSUM`, without the backbone where a model's settings name it.
 """
 
 import re
@@ -15,9 +16,11 @@ from mmf_textcap.errors import InputError
 from mmf_textcap.hub import checksum
 from mmf_textcap.vision import thumbnails
 from mmf_textcap.vision.backbones import Pretrained, find_layout
+from mmf_textcap.vision.smolvlm import Tile, is_smolvlm, tile_name
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 _PRETRAINED = re.compile(r"pooled-(1|2/\d+|2/fixed):(.+?)@([0-9a-f]{16})(?:\+(.+)@([0-9a-f]{16}))?")
+_TILE = re.compile(r"tile-(1)(?::(.+))?@([0-9a-f]{16})()()")
 
 
 class Extractor(Protocol):
@@ -37,19 +40,23 @@ def new_extractor(backbone: str | None, detector: str | None, device: torch.devi
     parts = [name for name in (backbone or DEFAULT_BACKBONE, detector) if name]
     parts = [str(Path(name).resolve()) if Path(name).is_dir() else name for name in parts]
     models = "+".join(f"{part}@{checksum(part)}" for part in parts)
+    if is_smolvlm(parts[0]):
+        if detector:
+            raise InputError("SmolVLM sees the whole photo. Leave the detector out.")
+        return Tile(tile_name(parts[0]), parts[0], device)
     layout, detector = find_layout(parts[0], device), parts[1] if detector else None
     return Pretrained(f"pooled-{layout}:{models}", layout, parts[0], detector, device)
 
 
 def reads_photos(name: str) -> bool:
-    return name == thumbnails.NAME or bool(_PRETRAINED.fullmatch(name))
+    return name == thumbnails.NAME or bool(_PRETRAINED.fullmatch(name) or _TILE.fullmatch(name))
 
 
 def stored_extractor(
     name: str, device: torch.device, backbone: str | None = None, detector: str | None = None
 ) -> Extractor:
     """The one that `reads_photos` under `name`. Its models may be given where they are now."""
-    if not (match := _PRETRAINED.fullmatch(name)):
+    if not (match := _PRETRAINED.fullmatch(name) or _TILE.fullmatch(name)):
         return thumbnails.Thumbnails()
     backbone, detector = backbone or match[2], match[4] and (detector or match[4])
     for place, expected in ((backbone, match[3]), (detector, match[5])):
@@ -58,4 +65,6 @@ def stored_extractor(
                 f"The model needs the extractor {name}, but {place} has the checksum {found}. "
                 "Give a folder with the right weights as the backbone or detector."
             )
+    if match.re is _TILE:
+        return Tile(name, backbone, device)
     return Pretrained(name, match[1], backbone, detector, device)

@@ -1,9 +1,12 @@
 """Opens photos as they are meant to be seen: upright, in 8-bit RGB."""
 
+import io
+import os
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -19,6 +22,7 @@ WORKING_SIDE = 2048  # a photo is scaled down to this before anything reads it
 # Not all of Pillow's: it would hand EPS to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "GIF", "BMP", "PPM")
 _PILLOW_LIMIT = threading.Lock()
+InMemory = Image.Image | np.ndarray | bytes | bytearray | memoryview | IO[bytes]
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,22 @@ class Photo:
     size: tuple[int, int]  # the upright width and height before scaling
 
 
-def expand_folders(sources: Iterable[str | Path | Image.Image]) -> list[Path | Image.Image]:
-    photos: list[Path | Image.Image] = []
+def is_in_memory(source: object) -> bool:
+    kinds = Image.Image, np.ndarray, bytes, bytearray, memoryview
+    return isinstance(source, kinds) or hasattr(source, "read")
+
+
+def expand_folders(sources: Iterable[Any]) -> list[Any]:
+    """Paths and photos in memory."""
+    photos = []
     for source in sources:
-        if isinstance(source, Image.Image):
+        if is_in_memory(source):
             photos.append(source)
+        elif not isinstance(source, str | os.PathLike):
+            raise InputError(
+                f"A {type(source).__name__} is no photo. Give a path, a PIL image, a NumPy array, "
+                "bytes or an open file."
+            )
         elif not (path := Path(source).expanduser()).is_dir():
             photos.append(path)
         elif found := photos_in(path):
@@ -41,18 +56,24 @@ def expand_folders(sources: Iterable[str | Path | Image.Image]) -> list[Path | I
     return photos
 
 
-def open_photo(source: Path | Image.Image) -> Photo:
-    """Of an animation, the first frame. A PIL image is left as it is."""
+def open_photo(source: Path | InMemory, name: str = "the image") -> Photo:
+    """Of an animation, the first frame. What is in memory is left as it is, under that `name`."""
+    if isinstance(source, np.ndarray):
+        source = _from_array(source, name)
     if isinstance(source, Image.Image):
-        _check_size(source, "The image")
+        _check_size(source, name)
         return _normalised(source)
-    if not source.is_file():
+    if isinstance(source, Path) and not source.is_file():
         raise InputError(f"{source} is not a file. Check the path.")
+    if isinstance(source, io.TextIOBase):
+        raise InputError(f'{name} is open as text. Open it with mode "rb".')
+    name = str(source) if isinstance(source, Path) else name
+    file = io.BytesIO(source) if isinstance(source, bytes | bytearray | memoryview) else source
     with _PILLOW_LIMIT:  # its own limit is below what phones take
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
-            with Image.open(source, formats=_FORMATS) as image:
-                _check_size(image, source)
+            with Image.open(file, formats=_FORMATS) as image:
+                _check_size(image, name)
                 return _normalised(image, may_draft=True)
         except InputError:
             raise
@@ -61,10 +82,19 @@ def open_photo(source: Path | Image.Image) -> Photo:
                 "not a known image" if isinstance(error, Image.UnidentifiedImageError) else error
             )
             raise InputError(
-                f"Cannot read {source}: {reason}. Give a whole JPEG, PNG, HEIC or other photo."
+                f"Cannot read {name}: {reason}. Give a whole JPEG, PNG, HEIC or other photo."
             ) from None
         finally:
             Image.MAX_IMAGE_PIXELS = limit
+
+
+def _from_array(values: np.ndarray, name: str) -> Image.Image:
+    if values.dtype != np.uint8 or not (values.ndim == 2 or values.shape[2:] in ((3,), (4,))):
+        raise InputError(
+            f"{name} is an array of {values.dtype} with the shape {values.shape}. Give uint8, as "
+            "(height, width) for grey or (height, width, 3 or 4) for RGB or RGBA."
+        )
+    return Image.fromarray(values)
 
 
 def _check_size(image: Image.Image, name: object) -> None:

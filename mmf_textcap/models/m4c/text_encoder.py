@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from mmf_textcap.errors import InputError
 from mmf_textcap.hub import from_hub
+from mmf_textcap.kernels.linear import Linear
 from mmf_textcap.layers.dropout import Dropout
-from mmf_textcap.layers.linear import Linear
 from mmf_textcap.layers.renaming import BERT_LAYER, DISTILBERT_LAYER, Renamer
 from mmf_textcap.layers.transformer import LAYER_NORM_EPS, PrefixTransformer, initialise_like_bert
 from mmf_textcap.models.m4c.settings import TextEncoderSettings

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mmf_textcap.layers import int8
+from mmf_textcap.kernels import int8
 
 _SMALLEST_WEIGHT = 256 * 256  # below this, setting oneDNN up costs more than it saves
 
@@ -25,7 +25,7 @@ class Linear(nn.Linear):
         is_large = self.weight.numel() >= _SMALLEST_WEIGHT
         if not is_large or torch.is_autocast_enabled("cpu") or not has_onednn():
             return super().forward(x)
-        product = _OneDnnProduct.apply if torch.is_grad_enabled() else _product
+        product = _OneDnnProduct.apply if torch.is_grad_enabled() else onednn_product
         return product(x, self.weight, self.bias)
 
 
@@ -43,7 +43,11 @@ def has_onednn() -> bool:
     bias = weight[:, 0].contiguous()
     y = F.linear(x, weight, bias)
     try:
-        found = _product(x, weight, bias), _product(y, weight.T), *_weight_gradients(y, x, weight)
+        found = (
+            onednn_product(x, weight, bias),
+            onednn_product(y, weight.T),
+            *_weight_gradients(y, x, weight),
+        )
         expected = y, y @ weight, y.T @ x, y.sum(0)
         is_right = all(map(partial(torch.allclose, atol=1e-4), found, expected))
     except (AttributeError, RuntimeError, TypeError):
@@ -56,7 +60,7 @@ def _weight_gradients(gradient: Tensor, x: Tensor, weight: Tensor) -> tuple[Tens
     return torch.mkldnn_linear_backward_weights(*rows, weight, True)  # type: ignore
 
 
-def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def onednn_product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
 
@@ -66,10 +70,10 @@ class _OneDnnProduct(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         context.save_for_backward(x, weight)
-        return _product(x, weight, bias)
+        return onednn_product(x, weight, bias)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:
         x, weight = context.saved_tensors
-        of_x = _product(gradient, weight.T) if context.needs_input_grad[0] else None
+        of_x = onednn_product(gradient, weight.T) if context.needs_input_grad[0] else None
         return of_x, *_weight_gradients(gradient, x, weight)

@@ -1,0 +1,1 @@
+"""Matrix products by the fastest way that a CPU has."""

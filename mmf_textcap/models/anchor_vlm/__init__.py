@@ -1,0 +1,1 @@
+"""A pretrained vision-language model that reads our OCR and writes about anchors."""

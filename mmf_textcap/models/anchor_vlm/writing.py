@@ -1,0 +1,120 @@
+"""Writes an image's best caption, and then one about each text that is still unsaid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import torch
+
+from mmf_textcap.decoding.consensus import write
+from mmf_textcap.decoding.decoded import NO_ANCHOR, Decoded
+from mmf_textcap.decoding.settings import DecodingSettings
+from mmf_textcap.layers.states import select_rows
+from mmf_textcap.models.anchor_vlm.batching import padded
+from mmf_textcap.models.anchor_vlm.constraints import PieceConstraints
+from mmf_textcap.models.anchor_vlm.network import State, VlmNetwork
+from mmf_textcap.models.anchor_vlm.pieces import Pieces
+from mmf_textcap.models.anchor_vlm.texts import Line, anchors, key_words, legible_texts, spell
+from mmf_textcap.models.anchor_vlm.words import WORD, bare, bare_words
+from mmf_textcap.structures import OcrToken
+from mmf_textcap.text.m4c_splitting import spelling_one_of
+
+
+def quotable(ocr: Sequence[OcrToken], anchor: Sequence[int] = ()) -> str:
+    """What a caption's prompt and anchor hold of the photo's text."""
+    return " ".join(spell(line, ocr) for line in [*legible_texts(ocr), [*anchor]])
+
+
+@dataclass
+class _Image:
+    ocr: Sequence[OcrToken]
+    named: list[Line]
+    asked: list[Line] = field(default_factory=list)  # its anchors so far
+    texts: list[str] = field(default_factory=list)
+
+    @property
+    def said(self) -> set[str]:
+        return bare_words(" ".join(self.texts))
+
+    def next_anchor(self, skip_repeats: bool) -> Line | None:
+        """An empty one asks for the best general caption."""
+        said, ocr = self.said, self.ocr
+        own = [a for a in anchors(ocr, said) if not (skip_repeats and key_words(a, ocr) <= said)]
+        choices = [*self.named, *own] if self.named else [[], *own]
+        return next((anchor for anchor in choices if anchor not in self.asked), None)
+
+    def wanted(self, anchor: Line) -> str:
+        """A named anchor's words. Of another, those that no caption has yet."""
+        words = WORD.findall(spell(anchor, self.ocr))
+        keys = key_words(anchor, self.ocr)
+        new = keys - self.said or keys
+        return " ".join(word for word in words if anchor in self.named or bare(word) in new)
+
+    def choose(self, anchor: Line, choices: list[str]) -> list[str]:
+        """The captions about the anchor, the best first. A named one always gets some."""
+        wanted = bare_words(self.wanted(anchor))
+        if anchor not in self.named:
+            return [text for text in choices if not anchor or wanted & bare_words(text)]
+        quotation, best = f'"{spell(anchor, self.ocr)}"', choices[0]
+        added = f"{best.removesuffix('.')}, with the text {quotation}" + "." * best.endswith(".")
+        return [*(text for text in choices if wanted <= bare_words(text)), added, quotation]
+
+
+def write_captions(
+    network: VlmNetwork,
+    state: State,
+    ocr: Sequence[Sequence[OcrToken]],
+    settings: DecodingSettings,
+    constraints: PieceConstraints,
+) -> Decoded:
+    """In rounds, each of which tries one more anchor for every image that wants more captions."""
+    pieces, device = constraints.pieces, state.mask.device
+    images = [_Image(own, _named(own, settings.anchor_words)) for own in ocr]
+    shape = len(images), settings.num_captions, constraints.max_steps
+    decoded = Decoded.empty(torch.full(shape, pieces.end), max(1, *map(len, ocr)))
+    while asks := {
+        row: anchor
+        for row, image in enumerate(images)
+        if len(image.texts) < settings.num_captions
+        and (anchor := image.next_anchor(settings.skip_repeats)) is not None
+    }:
+        own = select_rows(state, torch.tensor(list(asks), device=device))
+        ids, mask = padded([pieces.anchor(spell(anchor, ocr[row])) for row, anchor in asks.items()])
+        if mask.any():
+            network.read(own, ids.to(device), mask.to(device))
+        context = constraints.context(
+            [quotable(ocr[row], anchor) for row, anchor in asks.items()],
+            [images[row].wanted(anchor) for row, anchor in asks.items()],
+        )
+        beams = write(network.step, own, context.to(device), constraints, settings)
+        found = zip(asks.items(), beams.indices.tolist(), beams.scores.tolist(), strict=True)
+        for (row, anchor), indices, scores in found:
+            image, place = images[row], (row, len(images[row].texts))
+            image.asked.append(anchor)
+            texts = image.choose(
+                anchor, [pieces.text(ids) for ids in indices if ids[0] != pieces.end]
+            )
+            if texts and not (settings.skip_repeats and texts[0] in image.texts):
+                chosen = _first_that_fits(texts, pieces, constraints.max_steps)
+                image.texts.append(pieces.text(chosen))
+                quoted = [word.ocr_index for word in pieces.spell(chosen, image.ocr).words]
+                graph = [*anchor, *(slot for slot in quoted if slot is not None)]
+                decoded.indices[place][: len(chosen)] = torch.tensor(chosen)
+                decoded.scores[place], decoded.anchors[place] = scores[0], [*graph, NO_ANCHOR][0]
+                decoded.graphs[place][graph] = True
+    return Decoded(*(part.to(device) for part in vars(decoded).values()))
+
+
+def _named(ocr: Sequence[OcrToken], words: Sequence[str]) -> list[Line]:
+    """For each of `words`, which may be a phrase, the first tokens that spell its parts."""
+
+    def first(part: str) -> int | None:
+        is_named = spelling_one_of([part])
+        return next((slot for slot, token in enumerate(ocr) if is_named(token.text)), None)
+
+    lines = (dict.fromkeys(map(first, word.split())) for word in words)
+    return [own for line in lines if (own := [slot for slot in line if slot is not None])]
+
+
+def _first_that_fits(texts: list[str], pieces: Pieces, steps: int) -> list[int]:
+    captions = [pieces.caption(text)[:-1] for text in texts]
+    return next((ids for ids in captions if len(ids) <= steps), captions[-1][:steps])

@@ -1,0 +1,17 @@
+# Goes on from our adapter, for a few dozen or hundred photos on a CPU: add
+# dataset_config.ocr_captions.root=DIR.
+includes:
+  - ./defaults.yaml
+
+checkpoint:
+  resume_file: projects/anchor_vlm/adapter
+
+optimizer:
+  params: {lr: 1.0e-3}
+
+scheduler:
+  params: {num_warmup_steps: 2}
+
+training:
+  batch_size: 2
+  max_updates: 60
