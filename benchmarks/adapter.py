@@ -25,7 +25,14 @@ from mmf_textcap.data.formats.dataset_folder import read_prepared, write_prepare
 from mmf_textcap.data.prepare.from_text import build_vocabulary
 from mmf_textcap.data.split import Entry
 from mmf_textcap.models.anchor_vlm.lessons import prompt_spellings, quotations
-from mmf_textcap.models.anchor_vlm.words import CUES, STOP_WORDS, WORD, bare, bare_words, is_quoted
+from mmf_textcap.models.anchor_vlm.quoting import (
+    CUES,
+    STOP_WORDS,
+    WORD,
+    bare,
+    bare_words,
+    is_quoted,
+)
 from mmf_textcap.resources import shipped
 from mmf_textcap.structures import OcrToken
 

@@ -29,8 +29,8 @@ from mmf_textcap.data.formats.dataset_folder import read_prepared
 from mmf_textcap.data.split import Entry
 from mmf_textcap.decoding.settings import DecodingSettings
 from mmf_textcap.inputs.settings import InputSettings
+from mmf_textcap.models.anchor_vlm.quoting import STOP_WORDS, bare, bare_words
 from mmf_textcap.models.anchor_vlm.texts import key_words, legible_texts
-from mmf_textcap.models.anchor_vlm.words import STOP_WORDS, bare, bare_words
 from mmf_textcap.models.catalogue import make_plan, model_class
 from mmf_textcap.models.contract import Model, Request
 from mmf_textcap.resources import shipped

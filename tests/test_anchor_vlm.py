@@ -28,8 +28,8 @@ from mmf_textcap.inputs.settings import InputSettings
 from mmf_textcap.layers.states import select_rows
 from mmf_textcap.models.anchor_vlm.lessons import lessons
 from mmf_textcap.models.anchor_vlm.linking import link
+from mmf_textcap.models.anchor_vlm.quoting import bare, bare_words
 from mmf_textcap.models.anchor_vlm.texts import anchors, spell
-from mmf_textcap.models.anchor_vlm.words import bare, bare_words
 from mmf_textcap.models.catalogue import make_plan, model_class
 from mmf_textcap.resources import shipped
 from mmf_textcap.structures import OcrToken, Scene
@@ -217,6 +217,10 @@ def test_quoted_words_are_spelt_as_in_the_photo_and_linked(written, text, slots)
     assert [word.ocr_index for word in caption.words if word.ocr_index is not None] == slots
 
 
+def test_an_article_before_a_word_does_not_make_it_a_quotation():
+    assert link("A book by Olga.", [OcrToken("A BOOK APART")]).text == "A book by Olga."
+
+
 @given(st.text("aAb 7.'\"-é", max_size=20), st.lists(st.text("aAb 7.'é", max_size=5), max_size=5))
 def test_linking_changes_only_case_and_signs_and_every_link_is_true(text, tokens):
     caption = link(text, list(map(OcrToken, tokens)))
@@ -228,6 +232,8 @@ def test_linking_changes_only_case_and_signs_and_every_link_is_true(text, tokens
 def test_anchors_are_separate_sure_texts_and_the_unsaid_come_first():
     assert [spell(line, SIGN) for line in anchors(SIGN)] == ["NO PARKING", "Olga's Café"]
     assert anchors(SIGN, {"parking"}) == [[2, 3], [0, 1]]
+    below = [OcrToken(f"{n}th", (n / 20, 0.21, (n + 1) / 20, 0.3), 1.0) for n in range(4, 10)]
+    assert anchors([*SIGN[:2], *below, *SIGN[2:]], {"parking"})[:2] == [[8, 9], [2, 3, 4, 5, 6, 7]]
 
 
 def test_a_lessons_anchor_is_in_its_caption_which_is_spelt_as_the_prompt():
@@ -296,6 +302,11 @@ def test_other_features_and_idle_settings_are_refused(tiny_vlm, home):
     assert "--for anchor_vlm" in refusal(run, *experiment(tiny_vlm, home), scenes)
     idle = "model_config.anchor_vlm.decoding.sum_sources=true"
     assert "would do nothing" in refusal(run, *experiment(tiny_vlm, home), idle)
+    prepare([row(n, image_classes=None) for n in range(9)], out="blind")
+    blind = "dataset_config.ocr_captions.root=blind"
+    assert "neither photos nor class names" in refusal(run, *experiment(tiny_vlm, home), blind)
+    options = ["--train=in.json", "--out=out", "--for=anchor_vlm", "--backbone=thumbnails"]
+    assert "Leave --backbone out" in refusal(main, ["prepare", *options])
     assert "no trained weights" in refusal(predict, "config=projects/anchor_vlm/small.yaml")
 
 
@@ -310,7 +321,7 @@ def test_even_a_random_model_writes_about_each_text_and_about_a_named_word(home,
         ]
         _, *further = captioner.caption(PICTURE, 5, ocr=ocr).captions
     assert [caption.graph and {1, 3} & {*caption.graph} for caption in further] == [{1}, {3}]
-    assert "Exit" in further[0].text and "Hotel" in further[1].text
+    assert "exit" in bare_words(further[0].text) and "hotel" in bare_words(further[1].text)
     named = captioner.caption(PICTURE, about="XQ7", ocr=SIGN).captions[0]
     assert named.anchor == 4 and ("xq7", 4) in [(w.text.lower(), w.ocr_index) for w in named.words]
     assert len(captioner.caption(PICTURE, 5, ocr=[]).captions) == 1

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from mmf_textcap.cli.main import main
-from mmf_textcap.data.formats.annotations import Annotations
+from mmf_textcap.data.formats.annotations import Annotations, read_annotations
 from mmf_textcap.data.formats.columns import Columns
 from mmf_textcap.errors import InputError
 from tests.commands import refusal
@@ -302,3 +302,21 @@ def test_text_files_beside_the_photos():
     assert read("val")["1.png"] == ["another"]
     write("val/2.txt", "lost")
     assert "val/2.txt has no photo" in problem("val")
+
+
+def test_a_comma_cannot_push_a_captions_end_into_the_notes():
+    def read(*lines):
+        Path("a.csv").write_text("\n".join(lines))
+        return [record.references for record in read_annotations(Path("a.csv"), needs_ocr=False)]
+
+    with pytest.raises(InputError, match="line 2 may have a comma inside its caption"):
+        read("image,caption,notes", "a.jpg,A sign, red and white", "b.jpg,A book,")
+    assert read("image,caption,notes", 'a.jpg,"A sign, red", ok') == [["A sign, red"]]
+    assert read("image,caption,notes", "a.jpg, A sign, ok") == [["A sign"]]
+
+
+def test_a_prepared_folder_as_references_names_its_split():
+    for name in ("dataset.json", "vocabulary.txt"):
+        Path(name).touch()
+    with pytest.raises(InputError, match=r"Give one split: val\.json"):
+        read_annotations(Path())

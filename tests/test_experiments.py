@@ -183,6 +183,7 @@ def tiny(name, home):
     if name.endswith("best"):  # its last loss starts after thousands of updates
         last = len(config.model_config[config.model].losses) - 1
         settings += [f"{model}.losses.{last}.params.after=1", "training.log_interval=1"]
+        settings.append(f"{model}.initial_word_score=-20")  # so that samples copy, and earn rewards
     if config.datasets == "ocr_captions":
         return [*settings, FEW_SCENES if name.endswith("demo") else f"{data}.root={home}/prepared"]
     if config.model != "anchor_captioner":

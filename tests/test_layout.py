@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import fields
 
 from mmf_textcap.decoding.settings import DecodingSettings, decoding_defaults
+from mmf_textcap.parsing import read_defaults
 from mmf_textcap.registry import MODELS
 from mmf_textcap.resources import PACKAGE, shipped
 
@@ -42,10 +43,12 @@ def test_nothing_asks_which_model_or_network_it_has():
 
 def test_decoding_defaults_stand_in_one_file():
     assert [member.name for member in fields(DecodingSettings)] == list(decoding_defaults())
-    assert not [p for p in shipped("configs/models").iterdir() if "beam_size" in p.read_text()]
+    for name in MODELS.keys() & {path.stem for path in shipped("configs/models").iterdir()}:
+        own = read_defaults(MODELS[name].defaults)["model_config"][name].get("decoding", {})
+        assert not [key for key, value in own.items() if value == decoding_defaults()[key]]
 
 
 def test_modules_share_a_name_only_where_they_do_the_same_job():
     names = Counter(name.rpartition("/")[2].removesuffix(".py") for name in SOURCES)
-    same_job = {"__init__", "settings", "model", "network", "importing", "constraints"}
+    same_job = {"__init__", "settings", "model", "network", "importing", "constraints", "batching"}
     assert {name for name, count in names.items() if count > 1} <= same_job

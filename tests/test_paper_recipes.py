@@ -30,6 +30,7 @@ def cache(tmp_path, monkeypatch):
 @pytest.mark.parametrize("model", MODELS)
 def test_downloads_trains_and_predicts(model, tree, cache, mirror, capsys):
     settings = [f"config=projects/{model}/defaults.yaml", "training.batch_size=2"]
+    settings += ["checkpoint.max_to_keep=0", "training.num_workers=0"]
     settings += ["training.max_updates=2", *official_files.serve_tree(tree, mirror)]
     if model == "l_cnmt":
         assert "github.com/wzk1015/CNMT" in refusal(run, *settings)

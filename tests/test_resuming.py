@@ -114,14 +114,14 @@ def test_a_complete_run_is_left_as_it_is_and_a_moved_one_resumes_where_it_is(who
     assert "keeps its counts" in refusal(run, *LONG, RESUME, "checkpoint.reset.counts=true")
 
 
-def test_patience_survives_resuming_and_saves_go_on_without_early_stopping(capsys):
+def test_patience_survives_resuming_and_saves_go_on_without_early_stopping():
     stopping = "training={evaluation_interval: 2, early_stop: {enabled: true, patience: 5}}"
     never_better = quick("l_m4c", "optimizer.params.lr=0", stopping)
     run(*never_better, "training.max_updates=6")
     for _ in range(2):
         run(*never_better, RESUME, "training.max_updates=20")
         assert torch.load("run/current.ckpt")["num_updates"] == 8
-    assert "training.max_updates from 6 to 20" in capsys.readouterr().out
+    assert "training.max_updates from 6 to 20" in Path("run/train.log").read_text()
     run(
         "config=run/config.yaml", RESUME, "training={max_updates: 12, early_stop: {enabled: false}}"
     )

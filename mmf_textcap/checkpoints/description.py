@@ -6,6 +6,7 @@ The description is plain data, stored in the state dictionary beside the tensors
 import logging
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict
+from textwrap import shorten
 from typing import Any
 
 from mmf_textcap.checkpoints.migrations import upgraded
@@ -92,7 +93,11 @@ def load_into(
         try:
             return model.load_weights(tensors)
         except RuntimeError as error:  # torch lists the names and shapes
-            differences.append(f"other weights: {' '.join(str(error).split()[6:])[:300]}")
+            detail = shorten(str(error).partition("\n")[2], 300)
+            raise InputError(
+                f"{origin} does not fit its model's network: {detail} If the model's code has "
+                "changed, go back to the code that trained it, or train again."
+            ) from None
     raise InputError(
         f"{origin} does not fit this experiment. It has {'; '.join(differences)}. "
         "Repeat the training run's settings, or pass config=RUN/config.yaml."

@@ -57,7 +57,7 @@ def run(options: argparse.Namespace) -> None:
     files = {split: path for split in ("train", "val", "test") if (path := getattr(options, split))}
     ocr, read = options.ocr and OwnOcr(options.ocr), 0
     columns = Columns(options.image_column, options.caption_column)
-    own_backbone = options.model and _backbone_of(options.model)
+    own_backbone = options.model and _backbone_of(options.model, options.backbone)
     if options.train.is_dir():
         options.images = options.images or options.train
     if options.images:
@@ -105,7 +105,12 @@ def run(options: argparse.Namespace) -> None:
     print(f"\nTo train:\n  mmf_run {shlex.join(settings)}")
 
 
-def _backbone_of(model: str) -> str | None:
+def _backbone_of(model: str, given: str | None) -> str | None:
+    """The one that the model reads by default, if it can read no other kind."""
     from mmf_textcap.models.catalogue import make_plan, model_class
+    from mmf_textcap.vision.smolvlm import is_smolvlm
 
-    return model_class(model).abilities(make_plan(model).network).backbone
+    own = model_class(model).abilities(make_plan(model).network).backbone
+    if own and given and (given == "thumbnails" or not is_smolvlm(given)):
+        raise InputError(f"{model} cannot read the features of {given}. Leave --backbone out.")
+    return own

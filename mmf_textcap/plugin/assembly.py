@@ -47,10 +47,9 @@ def assemble(experiment: Experiment, start: Start, these_words_only: bool = Fals
     with_fc7 = experiment.abilities.uses_fc7 and not start.weights
     needed = source.files(folder, sections.splits, with_fc7)
     needed += [words] * (these_words_only or not start.weights)
-    for speller in (
-        own for own in spellers.values() if issubclass(own.kind, processors.TextcapProcessor)
-    ):
-        needed += speller.kind.files(processors.parse_params(speller.params)).values()
+    for speller in spellers.values():
+        if issubclass(speller.kind, processors.TextcapProcessor):
+            needed += speller.kind.files(processors.parse_params(speller.params)).values()
     processors.get_files(needed)  # all at once, so that one message lists what is missing
 
     context = spellers.get("context_processor")
@@ -106,11 +105,9 @@ def _vector_settings(own: _Processor) -> VectorSettings:
         "fasttext_ocr": own.kind,
         "fasttext": processors.FastTextOCRProcessor,
     }.get(own.name)
-    return (
-        kind.vector_settings(processors.parse_params(own.params))
-        if kind
-        else VectorSettings(f"{own.name} of MMF")
-    )
+    if not kind:
+        return VectorSettings(f"{own.name} of MMF")
+    return kind.vector_settings(processors.parse_params(own.params))
 
 
 @dataclass(frozen=True)

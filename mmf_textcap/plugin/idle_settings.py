@@ -16,6 +16,8 @@ _NEVER_READ = (
     "checkpoint.resume_pretrained checkpoint.zoo_config_override"
 )
 _SCHEDULE = "training.lr_steps training.lr_ratio training.warmup_*"
+_OF_WORDS = "*.repetition_mask *.common_words *.copy_unknown *.sum_sources *.whole_tokens"
+_OF_WORDS += " dataset_config.*.word_vectors dataset_config.*.max_features"
 Rule = tuple[object, str, str]  # whether it holds, the keys that are then idle, and the reason
 
 
@@ -60,13 +62,9 @@ def _training(config: DictConfig) -> Iterator[Rule]:
 
 def _model(experiment: Experiment) -> Iterator[Rule]:
     can, where = experiment.abilities, f"model_config.{experiment.plan.model}"
-    of_anchors = "anchor_words graph_threshold further_threshold skip_repeats"
-    of_anchors = " ".join(f"{where}.decoding.{key}" for key in of_anchors.split())
+    of_anchors = "*.anchor_words *.graph_threshold *.further_threshold *.skip_repeats"
     yield not can.has_anchors, of_anchors, "in a model without anchors"
-    of_words = "repetition_mask common_words copy_unknown sum_sources"
-    of_words = " ".join(f"{where}.decoding.{key}" for key in of_words.split())
-    of_words += " dataset_config.*.word_vectors dataset_config.*.max_features *.whole_tokens"
-    yield can.writes_pieces, of_words, "in a model that writes word pieces"
+    yield can.writes_pieces, _OF_WORDS, "in a model that writes word pieces"
     yield not can.writes_pieces, f"{where}.decoding.unread_names", "in a model that copies words"
     yield "graph" not in can.taught, f"{where}.decoding.*_threshold", "unless graphs are learnt"
     yield "draft" not in can.taught, f"{where}.decoding.draft_only", "in a model without drafts"

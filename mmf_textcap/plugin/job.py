@@ -67,10 +67,8 @@ def run_job(
     overrides: Mapping[str, str],
     predicting: bool,
 ) -> None:
-    config, start = (
-        experiment.config,
-        choose_start(experiment.config, experiment.sections, overrides),
-    )
+    config = experiment.config
+    start = choose_start(config, experiment.sections, overrides)
     distributed, device = config.distributed, own_device(config)
     if device.type == "cuda":
         torch.cuda.set_device(device)
@@ -79,12 +77,8 @@ def run_job(
     backend = distributed.backend if device.type == "cuda" else "gloo"
     folder = RunFolder(Path(config.env.save_dir))
     is_writer = distributed.rank == 0 and experiment.sections.trains
-    with (
-        folder.claimed() if is_writer else nullcontext(),
-        processes.joined(
-            backend, distributed.init_method, distributed.rank, distributed.world_size
-        ),
-    ):
+    group = backend, distributed.init_method, distributed.rank, distributed.world_size
+    with folder.claimed() if is_writer else nullcontext(), processes.joined(*group):
         _seed(config)
         build_config(configuration)
         with run_log(config):

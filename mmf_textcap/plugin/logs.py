@@ -18,6 +18,8 @@ from mmf_textcap.training.reporting import Reporter
 from mmf_textcap.training.run_record import started_from
 from mmf_textcap.training.start import Start
 
+_early: list[logging.LogRecord] = []  # what was said before the log files were open
+
 
 class _ToMmfWriter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
@@ -25,30 +27,33 @@ class _ToMmfWriter(logging.Handler):
             current.write_log(record)
         else:
             print(record.getMessage(), file=sys.stderr)
+            _early.append(record)
 
 
 @contextmanager
 def run_log(config: DictConfig) -> Iterator[None]:
     """Opens the log files, and leaves a failure in them. The console gets it at the exit."""
     current.open_log(config)
+    while _early:
+        _to_files(_early.pop(0))
     try:
         yield
     except Exception as error:
         trace: Any = None if isinstance(error, InputError) else sys.exc_info()
-        record = logging.LogRecord(current.LOGGER, logging.ERROR, "", 0, error, None, trace)
-        for handler in logging.getLogger(current.LOGGER).handlers:
-            if getattr(handler, "stream", None) not in (sys.stdout, sys.stderr):
-                handler.handle(record)
+        _to_files(logging.LogRecord(current.LOGGER, logging.ERROR, "", 0, error, None, trace))
         raise
+
+
+def _to_files(record: logging.LogRecord) -> None:
+    for handler in logging.getLogger(current.LOGGER).handlers:
+        if getattr(handler, "stream", None) not in (sys.stdout, sys.stderr):
+            handler.handle(record)
 
 
 def reporter_of(experiment: Experiment, start: Start) -> Reporter:
     """Interpolations stay in `config.yaml`, so that the cache is found on another machine too."""
-    config, sections, folder = (
-        experiment.config,
-        experiment.sections,
-        Path(experiment.config.env.save_dir),
-    )
+    config, sections = experiment.config, experiment.sections
+    folder = Path(config.env.save_dir)
     origin = started_from(folder) if start.resumes else start.weights
     stored = OmegaConf.merge(config, {"checkpoint": {"resume_file": origin and str(origin)}})
     board = Path(sections.env.tensorboard_logdir or folder / "tensorboard")

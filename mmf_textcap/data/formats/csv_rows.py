@@ -32,6 +32,8 @@ def read_csv(path: Path, columns: Columns | None) -> list[dict[str, Any] | None]
     header = _numbered(titles, path)
     # A missing separator would shift a note into the captions' column, unless they come second.
     fewest = 2 if "caption" in map(family_of, header[1:2]) else len(header)
+    if separator == "," and ", " not in lines[place]:
+        _refuse_cut_captions(lines, header, path)
     rows: list[dict[str, Any] | None] = [None] * (place + 1)
     for cells in _cells(lines, place + 1, separator, path):
         if not any(cells) or (field_name(cells[0]) == titles[0] and _names(cells) == titles):
@@ -49,6 +51,20 @@ def read_csv(path: Path, columns: Columns | None) -> list[dict[str, Any] | None]
         else:
             rows.append(_row(header, cells))
     return rows
+
+
+def _refuse_cut_captions(lines: list[str], header: list[str], path: Path) -> None:
+    """In `a.jpg,A sign, red and white`, the caption's own comma would push its end into a note."""
+    columns = [n for n, name in enumerate(header[:-1]) if family_of(name) == "caption"]
+    for number, line in enumerate(lines if columns else [], 1):
+        cells = line.split(",")
+        if len(cells) == len(header) and '"' not in line and any(map(is_photo_name, cells)):
+            spaced = [cell.startswith(" ") and not cell.isspace() for cell in cells]
+            if any(spaced[n + 1] and not spaced[n] for n in columns):
+                raise InputError(
+                    f"{path}, line {number} may have a comma inside its caption. Put the caption "
+                    "in double quotes."
+                )
 
 
 def _flickr_row(line: str, number: int, path: Path) -> dict[str, Any] | None:

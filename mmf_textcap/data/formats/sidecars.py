@@ -10,6 +10,8 @@ from mmf_textcap.vision.photo_files import files_in, photos_in
 
 def read_sidecars(folder: Path) -> list[dict[str, Any]]:
     """`a.jpg` has `a.jpg.txt` or `a.txt`, with a caption on each line."""
+    if (folder / "dataset.json").is_file() and (folder / "vocabulary.txt").is_file():
+        raise InputError(f"{folder} is a prepared folder. Give one split: {folder / 'val.json'}.")
     sidecars = {p.with_suffix(""): p for p in files_in(folder) if p.suffix.lower() == ".txt"}
     owners: dict[Path, Path] = {}
     rows = []

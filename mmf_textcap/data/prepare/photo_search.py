@@ -31,7 +31,9 @@ def find_photos(
                 raise InputError(f"{origin}: {problem}") from None
             if found is None:
                 other = index.namesake(name)
-                missing.append(f"{name} ({origin}{f'; it is not {paths[other]}' if other else ''})")
+                missing.append(
+                    f"{name} ({origin}{f'; {paths[other]} has another path' if other else ''})"
+                )
             elif owners.setdefault(found, image_id) != image_id:
                 raise InputError(
                     f"{origin}: images {owners[found]} and {image_id} are both {paths[found]}. "
@@ -42,8 +44,8 @@ def find_photos(
     if missing:
         raise InputError(
             f"{images} lacks {len(missing):,} of the photos: {', '.join(missing[:_SHOWN])}. Add "
-            "them, correct their names or remove their records. If another field names the "
-            "photos, give it as --image-column NAME."
+            "them, make their names and the folders agree, or remove their records. If another "
+            "field names the photos, give it as --image-column NAME."
         )
     return photos
 

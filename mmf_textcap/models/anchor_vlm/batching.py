@@ -15,7 +15,7 @@ from mmf_textcap.errors import InputError
 from mmf_textcap.inputs.settings import InputSettings
 from mmf_textcap.models.anchor_vlm.lessons import lessons
 from mmf_textcap.models.anchor_vlm.pieces import Pieces
-from mmf_textcap.models.anchor_vlm.words import bare, bare_words
+from mmf_textcap.models.anchor_vlm.quoting import bare, bare_words
 from mmf_textcap.structures import CLASS_NAMES, InputSpec, Scene, TensorGroup
 from mmf_textcap.text.style import Style
 from mmf_textcap.text.tokeniser import Tokeniser
@@ -58,6 +58,12 @@ class PieceBatcher:
             raise InputError(
                 f"{split.origin} has {split.extractor} features, which {self.backbone} cannot "
                 f"read. Prepare the photos with `--for anchor_vlm --backbone {self.backbone}`."
+            )
+        scenes = (entry.record.scene for entry in split.entries)
+        if not is_own and not any(scene.class_names for scene in scenes):
+            raise InputError(
+                f"{split.origin} has neither photos nor class names, so the model would learn to "
+                "invent what it sees. Prepare it with `--for anchor_vlm --images DIR`."
             )
         fields = dict.fromkeys(asdict(split.fields), True)
         return InputSpec(0, self.extractor, 0, 0, 0, "", [], use_ocr=self.ocr_tokens > 0, **fields)

@@ -22,7 +22,7 @@ from mmf_textcap.decoding.constraints import Constraints
 from mmf_textcap.decoding.settings import DecodingSettings
 from mmf_textcap.models.anchor_vlm.batching import PieceBatcher
 from mmf_textcap.models.anchor_vlm.pieces import Pieces
-from mmf_textcap.models.anchor_vlm.words import CUES, STOP_WORDS, shown
+from mmf_textcap.models.anchor_vlm.quoting import CUES, STOP_WORDS, shown
 from mmf_textcap.structures import TensorGroup
 
 _ORDINARY_NAMES = "TV|Roman|Christmas|English|Chinese|Japanese|Asian|French|German|American"

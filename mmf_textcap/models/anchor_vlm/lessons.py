@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from random import Random
 
+from mmf_textcap.models.anchor_vlm.quoting import STOP_WORDS, WORD, bare, is_quoted, shown
 from mmf_textcap.models.anchor_vlm.texts import MAX_ANCHOR_WORDS, legible_texts, spell
-from mmf_textcap.models.anchor_vlm.words import STOP_WORDS, WORD, bare, is_quoted, shown
 from mmf_textcap.structures import OcrToken
 
 _ANCHORED_SHARE = 0.5  # of the captions after an image's first

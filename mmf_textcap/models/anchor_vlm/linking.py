@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from mmf_textcap.models.anchor_vlm.words import STOP_WORDS, WORD, bare, bare_words, is_quoted
+from mmf_textcap.models.anchor_vlm.quoting import STOP_WORDS, WORD, bare, bare_words, is_quoted
 from mmf_textcap.structures import Caption, OcrToken, Word
 
 Printed = Sequence[tuple[int, str]]  # each word of the photo, after its OCR index
@@ -55,7 +55,9 @@ def _is_copy(words: Sequence[re.Match[str]], sources: Sequence[int | None], plac
     leads = sources[place + 1 : place + 2] == [source + 1]
     if bare(words[place][0]) in STOP_WORDS:
         return (follows or leads) and (is_quoted(words[place]) or (follows and leads))
-    return follows or leads or is_quoted(words[place]) or not words[place][0].islower()
+    neighbours = [*[place - 1] * follows, *[place + 1] * leads]
+    in_phrase = any(bare(words[other][0]) not in STOP_WORDS for other in neighbours)
+    return in_phrase or is_quoted(words[place]) or not words[place][0].islower()
 
 
 def _negation(n: int, printed: Printed, ocr: Sequence[OcrToken]) -> list[int]:

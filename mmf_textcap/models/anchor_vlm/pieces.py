@@ -13,8 +13,8 @@ from itertools import takewhile
 
 from mmf_textcap.hub import from_hub
 from mmf_textcap.models.anchor_vlm.linking import link
+from mmf_textcap.models.anchor_vlm.quoting import shown
 from mmf_textcap.models.anchor_vlm.texts import legible_texts, spell
-from mmf_textcap.models.anchor_vlm.words import shown
 from mmf_textcap.structures import Caption, OcrToken, Scene
 
 _EDGE = "<fake_token_around_image>"

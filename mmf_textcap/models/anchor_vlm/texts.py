@@ -1,10 +1,10 @@
 """Groups OCR tokens into separate texts, and chooses what further captions are about."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import zip_longest
+from itertools import chain
 from statistics import fmean
 
-from mmf_textcap.models.anchor_vlm.words import STOP_WORDS, bare, bare_words
+from mmf_textcap.models.anchor_vlm.quoting import STOP_WORDS, bare, bare_words
 from mmf_textcap.structures import Box, OcrToken
 
 Line = list[int]  # OCR indices, in reading order
@@ -18,7 +18,7 @@ def legible_texts(ocr: Sequence[OcrToken]) -> list[Line]:
 
 
 def anchors(ocr: Sequence[OcrToken], said: Collection[str] = ()) -> list[Line]:
-    """Phrases to write about: those with least already `said`, and each text's best, come first."""
+    """Phrases to write about. First comes the best of each text that nothing is `said` of."""
 
     def phrases(block: list[Line]) -> list[Line]:
         joined = [[*block[0]]]
@@ -31,11 +31,15 @@ def anchors(ocr: Sequence[OcrToken], said: Collection[str] = ()) -> list[Line]:
         telling = (phrase for phrase in cut if key_words(phrase, ocr))
         return sorted(telling, key=lambda phrase: -_prominence(phrase, ocr))
 
-    def share_said(phrase: Line) -> float:
-        return fmean(word in said for word in key_words(phrase, ocr))
+    def share_said(line: Line) -> float:
+        return fmean(word in said for word in key_words(line, ocr))
 
-    rounds = zip_longest(*map(phrases, _blocks(ocr)))
-    return sorted((phrase for phrases in rounds for phrase in phrases if phrase), key=share_said)
+    ranked = [
+        (share_said(list(chain(*own))) > 0, share_said(phrase), place, number, phrase)
+        for number, own in enumerate(map(phrases, _blocks(ocr)))
+        for place, phrase in enumerate(own)
+    ]
+    return [phrase for *_, phrase in sorted(ranked)]
 
 
 def key_words(line: Line, ocr: Sequence[OcrToken]) -> set[str]:

@@ -13,8 +13,8 @@ from mmf_textcap.models.anchor_vlm.batching import padded
 from mmf_textcap.models.anchor_vlm.constraints import PieceConstraints
 from mmf_textcap.models.anchor_vlm.network import State, VlmNetwork
 from mmf_textcap.models.anchor_vlm.pieces import Pieces
+from mmf_textcap.models.anchor_vlm.quoting import WORD, bare, bare_words
 from mmf_textcap.models.anchor_vlm.texts import Line, anchors, key_words, legible_texts, spell
-from mmf_textcap.models.anchor_vlm.words import WORD, bare, bare_words
 from mmf_textcap.structures import OcrToken
 from mmf_textcap.text.m4c_splitting import spelling_one_of
 
