@@ -50,6 +50,8 @@ def write_imdb(path, split, confidence=False):
         if confidence:
             row["ocr_confidence"] = np.linspace(0.2, 1, len(tokens)).tolist()
         captions = ["A sign that says Brand0.", "a bottle of Brand1 beer"]
+        if split == "train" and not scene.ocr:  # CIDEr ignores a word that all images have
+            captions = ["A sign.", "a bottle of beer"]
         for caption in captions if split == "train" else captions[:1]:
             texts = {} if split == "test" else {"caption_str": caption, "reference_strs": captions}
             rows.append(row | texts | {"caption_id": 200000000 + len(rows)})
