@@ -50,10 +50,12 @@ def write_imdb(path, split, confidence=False):
         if confidence:
             row["ocr_confidence"] = np.linspace(0.2, 1, len(tokens)).tolist()
         captions = ["A sign that says Brand0.", "a bottle of Brand1 beer"]
-        if split == "train" and not scene.ocr:  # CIDEr ignores a word that all images have
-            captions = ["A sign.", "a bottle of beer"]
+        # CIDEr ignores a word that the references of all images have.
+        references = ["A sign.", "a bottle"] if split == "train" and not scene.ocr else captions
         for caption in captions if split == "train" else captions[:1]:
-            texts = {} if split == "test" else {"caption_str": caption, "reference_strs": captions}
+            texts = (
+                {} if split == "test" else {"caption_str": caption, "reference_strs": references}
+            )
             rows.append(row | texts | {"caption_id": 200000000 + len(rows)})
     path.parent.mkdir(parents=True, exist_ok=True)
     np.save(path, np.array(rows, object))
