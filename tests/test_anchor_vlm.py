@@ -331,7 +331,9 @@ def test_arrays_bytes_and_open_files_are_photos(home):
     captioner, file = Captioner.load(home / "run"), io.BytesIO()
     PICTURE.save(file, "PNG")
     forms = [PICTURE, np.asarray(PICTURE), file.getvalue(), io.BytesIO(file.getvalue())]
-    assert len({str(captioner.caption(form, ocr=SIGN)) for form in forms}) == 1
+    results = [captioner.caption(form, ocr=SIGN) for form in forms]
+    assert len(set(map(str, results))) == 1
+    assert {result.picture.tobytes() for result in results} == {PICTURE.tobytes()}
     bad = {"Give uint8": np.zeros((3, 9, 9)), "not a known image": b"abc", '"rb"': io.StringIO()}
     for message, source in (bad | {"A int is no photo": 7}).items():
         with pytest.raises(InputError, match=message):

@@ -20,7 +20,7 @@ from mmf_textcap.vision.smolvlm import Tile, is_smolvlm, tile_name
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 _PRETRAINED = re.compile(r"pooled-(1|2/\d+|2/fixed):(.+?)@([0-9a-f]{16})(?:\+(.+)@([0-9a-f]{16}))?")
-_TILE = re.compile(r"tile-(1)(?::(.+))?@([0-9a-f]{16})()()")
+_TILE = re.compile(r"tile-1(?::(.+))?@([0-9a-f]{16})")
 
 
 class Extractor(Protocol):
@@ -56,15 +56,19 @@ def stored_extractor(
     name: str, device: torch.device, backbone: str | None = None, detector: str | None = None
 ) -> Extractor:
     """The one that `reads_photos` under `name`. Its models may be given where they are now."""
-    if not (match := _PRETRAINED.fullmatch(name) or _TILE.fullmatch(name)):
-        return thumbnails.Thumbnails()
-    backbone, detector = backbone or match[2], match[4] and (detector or match[4])
-    for place, expected in ((backbone, match[3]), (detector, match[5])):
-        if place and (found := checksum(place)) != expected:
+
+    def checked(place: str, expected: str) -> str:
+        if (found := checksum(place)) != expected:
             raise InputError(
                 f"The model needs the extractor {name}, but {place} has the checksum {found}. "
                 "Give a folder with the right weights as the backbone or detector."
             )
-    if match.re is _TILE:
-        return Tile(name, backbone, device)
-    return Pretrained(name, match[1], backbone, detector, device)
+        return place
+
+    if match := _TILE.fullmatch(name):
+        return Tile(name, checked(backbone or match[1], match[2]), device)
+    if match := _PRETRAINED.fullmatch(name):
+        backbone = checked(backbone or match[2], match[3])
+        detector = match[4] and checked(detector or match[4], match[5])
+        return Pretrained(name, match[1], backbone, detector, device)
+    return thumbnails.Thumbnails()

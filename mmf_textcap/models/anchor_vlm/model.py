@@ -67,9 +67,9 @@ class AnchorVLM(Model):
     def admit(self, splits: Mapping[str, Split]) -> None:
         if "train" in splits:
             self.learnt |= _public_ids(splits["train"]).keys()
-        for name, split in splits.items():
+        for split in (split for name, split in splits.items() if name != "train"):
             known = [own for number, own in _public_ids(split).items() if number in self.learnt]
-            if known and name != "train" and any(e.record.references for e in split.entries):
+            if known and any(entry.record.references for entry in split.entries):
                 raise InputError(
                     f"These weights learnt from {len(known):,} images of {split.origin}, such as "
                     f"{known[0]}, so their scores would be void. Use other images, or train from "
